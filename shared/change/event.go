@@ -36,7 +36,9 @@ type Event struct {
 	Key     string `json:"key"`
 	Name    string `json:"name,omitempty"`
 	// Path is relative to the source's root.
-	Path        string    `json:"path,omitempty"`
+	Path string `json:"path,omitempty"`
+	// RealPath is where the document lies, if Path goes through a link.
+	RealPath    string    `json:"real_path,omitempty"`
 	URL         string    `json:"url,omitzero"`
 	Modified    time.Time `json:"modified,omitzero"`
 	Fingerprint string    `json:"fingerprint,omitempty"`

@@ -4,6 +4,7 @@ package config
 import (
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -13,6 +14,10 @@ type Config struct {
 	Corpus  string
 	Sources []Source
 	Targets []Target
+	Groups  []GroupSource
+	// Revision tells one reading of the file from another that says something
+	// else. It is empty where there is no file.
+	Revision string
 	// Dir is what relative paths are relative to.
 	Dir string
 }
@@ -46,6 +51,20 @@ type Rule struct {
 	Public bool
 	// Allow and Deny are canonical principals.
 	Allow, Deny []string
+}
+
+// GroupSource is a file or a query under groups, or all the groups that are written out there.
+type GroupSource struct {
+	// Name is its file's among the published groups. It begins with @, as no source's
+	// can, and stays the same for as long as URL and Query do.
+	Name string
+	// Label is how messages call it. It holds no secret.
+	Label string
+	// URL is as written, and empty for the groups that are written out.
+	URL, Query string
+	Inline     []access.Membership
+	// Options are the fields that belong to the URL's kind, such as a bucket's keys.
+	Options Options
 }
 
 // DeleteBound holds back deletions that exceed both of its limits. The zero

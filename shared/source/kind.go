@@ -42,6 +42,9 @@ type Env struct {
 	// Excludes, if set, reports whether a path is excluded; a folder's ends in a
 	// slash. The engine enforces it, but a source may leave such a folder unlisted.
 	Excludes func(path string) bool
+	// Includes, if set, reports whether an include pattern names a path outright,
+	// which takes it in spite of the source's own reasons to leave it out.
+	Includes func(path string) bool
 	Gate     Gate
 	Store    Store
 }

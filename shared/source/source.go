@@ -41,6 +41,9 @@ type Traits struct {
 	Ranged bool
 	// NativeAccess sources say who may read. The others get the configured rules.
 	NativeAccess bool
+	// Files says that paths are the names of people's files, among which lie some
+	// that are never documents, such as hidden files and recycle bins.
+	Files bool
 	// Elastic services scale with load and send no retry hints, so without a
 	// budget their back-off need not be shared between processes.
 	Elastic bool
@@ -154,6 +157,13 @@ type GroupLister interface {
 	// ListGroups yields every group. An error ends it and, unless it is lasting,
 	// leaves the published groups as they were.
 	ListGroups(ctx context.Context) iter.Seq2[access.Membership, error]
+}
+
+// Omitter leaves paths out by rules that it finds in the source, such as a .gitignore.
+type Omitter interface {
+	// Omits returns the LeftOut that a listing gives for a path or a folder above
+	// it, or "". It makes no request, and the path need not exist.
+	Omits(path string) string
 }
 
 // Checker adds to what `tidemark check` learns by listing and reading.
