@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/secret"
 )
 
@@ -71,7 +72,7 @@ func (o origin) parse(data []byte, dir string) (*Config, error) {
 		return nil, o.errorf(0, "a configuration has at most %d sources and %d targets; split it", MaxSources, MaxTargets)
 	}
 
-	config := &Config{Corpus: cmp.Or(top.Corpus, DefaultCorpus), Dir: dir}
+	config := &Config{Corpus: cmp.Or(top.Corpus, DefaultCorpus), Revision: identity.Of(string(data)).String(), Dir: dir}
 	sourceNames, targetNames := takenNames{}, takenNames{}
 	for _, entry := range top.Sources {
 		source, err := o.readSource(entry)

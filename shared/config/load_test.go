@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
@@ -43,7 +44,8 @@ targets:
   - {type: webhook, key: "${secretsmanager:hook}", again: "${ssm:/faq}"}
 `
 
-var byText = cmp.Transformer("String", config.Options.String)
+// byMeaning compares what two files say, however they were written.
+var byMeaning = cmp.Options{cmp.Transformer("String", config.Options.String), cmpopts.IgnoreFields(config.Config{}, "Revision")}
 
 func parse(t *testing.T, text string) *config.Config {
 	t.Helper()
@@ -74,8 +76,16 @@ func TestExample(t *testing.T) {
 		Corpus: "kb", Dir: "/base", Sources: []config.Source{docs, faq},
 		Targets: []config.Target{{Name: "webhook", Type: "webhook", Options: got.Targets[0].Options}},
 	}
-	if diff := cmp.Diff(want, got, byText); diff != "" {
+	if diff := cmp.Diff(want, got, byMeaning); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestRevisionFollowsTheFile(t *testing.T) {
+	first, again := parse(t, example).Revision, parse(t, example).Revision
+	edited := parse(t, strings.Replace(example, "group:hr", "group:it", 1)).Revision
+	if first == "" || again != first || edited == first {
+		t.Errorf("the revision is %q, then %q, and after an edit %q", first, again, edited)
 	}
 }
 
@@ -100,7 +110,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"anchors":            "x-base: &base {every: 1s, overlap: 0}\nx-hr: &hr [group:hr]\n" + replace("overlap: 0", "<<: *base", `["group:hr"]`, "*hr"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(parse(t, example), parse(t, text), byText); diff != "" {
+			if diff := cmp.Diff(parse(t, example), parse(t, text), byMeaning); diff != "" {
 				t.Error(diff)
 			}
 		})
