@@ -3,7 +3,9 @@ package github
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,15 +22,10 @@ func groupOf(repo *githubtest.Repository) string {
 
 func (f *fixture) groups() (map[string][]string, error) { return groupsOf(f.T, f.open()) }
 
-func groupsOf(t *testing.T, s *Source) (map[string][]string, error) {
-	groups := map[string][]string{}
-	for group, err := range s.ListGroups(t.Context()) {
-		if err != nil {
-			return groups, err
-		}
-		groups[group.Group] = group.Members
-	}
-	return groups, nil
+// groupsOf returns the groups that were read, and why the others were not.
+func groupsOf(t *testing.T, s *Source, named ...string) (map[string][]string, error) {
+	groups := sourcetest.ReadGroups(t, func() *Source { return s }, named...)
+	return groups.Members, errors.Join(slices.Collect(maps.Values(groups.Failed))...)
 }
 
 func logins(n int) (all []string) {
@@ -183,6 +180,71 @@ func TestAFailedCollaboratorCallIsNeverAnEmptyGroup(t *testing.T) {
 				t.Errorf("got %v, %v", groups, err)
 			}
 		})
+	}
+}
+
+func TestANamedGroupIsAnsweredOrFailed(t *testing.T) {
+	for _, address := range []string{repositoryURL, ownerURL} {
+		t.Run(address, func(t *testing.T) {
+			f := newFixture(t, address, githubtest.Options{})
+			f.options.ExcludeRepositories = []string{"old"}
+			old, foreign := f.Create("acme/old"), f.Create("other/web")
+			old.Configure(private("lin"))
+			foreign.Configure(private("kim"))
+			f.repo.Configure(func(s *githubtest.Settings) { s.Collaborators = []string{"ada"} })
+			f.list()
+			want := map[string][]string{groupOf(f.repo): {"user:ada"}, groupOf(old): {"user:lin"}, groupOf(foreign): {"user:kim"}}
+			named := slices.Collect(maps.Keys(want))
+			if got := sourcetest.ReadGroups(t, f.open, named...); !cmp.Equal(got.Members, want) || len(got.Failed) > 0 {
+				t.Errorf("public, excluded and foreign repositories gave %+v", got)
+			}
+
+			f.repo.Configure(func(s *githubtest.Settings) { s.Hidden = true })
+			delete(want, groupOf(f.repo))
+			if got := sourcetest.ReadGroups(t, f.open, named...); !cmp.Equal(got.Members, want) || !errors.Is(got.Failed[groupOf(f.repo)], source.ErrPermanent) {
+				t.Errorf("with one hidden: %+v", got)
+			}
+
+			f.options.ListCollaborators = new(false)
+			if got := sourcetest.ReadGroups(t, f.open, named...); len(got.Failed) != len(named) || !says(got.Failed[groupOf(old)], "list_collaborators") {
+				t.Errorf("without list_collaborators: %+v", got)
+			}
+		})
+	}
+}
+
+func TestAnOwnersGroupsComeInPages(t *testing.T) {
+	f := newFixture(t, ownerURL, githubtest.Options{})
+	f.repo.Configure(private("ada"))
+	var named []string
+	for n := range groupsPerPage + 1 {
+		repo := f.Create(fmt.Sprint("acme/r", n))
+		repo.Configure(private("lin"))
+		named = append(named, groupOf(repo))
+	}
+	if got := sourcetest.ReadGroups(t, f.open); len(got.Members) != len(named)+1 {
+		t.Errorf("before any listing, read %d groups", len(got.Members))
+	}
+	f.list()
+	f.repo.Configure(func(s *githubtest.Settings) { s.Hidden = true })
+	for _, named := range [][]string{nil, named} {
+		f.Usage()
+		got := sourcetest.ReadGroups(t, f.open, named...)
+		if used := f.Usage(); len(got.Members) != groupsPerPage+1 || got.Failed[groupOf(f.repo)] == nil || used.Quota > 5 {
+			t.Errorf("with %d named, read %d groups for %+v; failed: %v", len(named), len(got.Members), used, got.Failed)
+		}
+	}
+}
+
+func TestOwnsGroup(t *testing.T) {
+	s := newFixture(t, repositoryURL, githubtest.Options{}).open()
+	for principal, want := range map[string]bool{
+		"group:github:github.com:12": true, "group:github:GitHub.com:12": true, "group:github:git.example.com:12": false,
+		"group:github:github.com:": false, "group:github:github.com:-1": false, "group:github:github.com:1/x": false, "12": false,
+	} {
+		if got := s.OwnsGroup(principal); got != want {
+			t.Errorf("%s: %t", principal, got)
+		}
 	}
 }
 

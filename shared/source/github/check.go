@@ -3,6 +3,8 @@ package github
 import (
 	"cmp"
 	"context"
+
+	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // maxChecked bounds the repositories whose collaborators Check asks for.
@@ -30,17 +32,20 @@ func (s *Source) Check(ctx context.Context) (advice []string, err error) {
 	if s.address.isOwner() && !hasPrivate && found.after == "" {
 		advice = append(advice, "the credentials see no private repository of "+s.address.owner+"; if it has any, grant access to them, and authorise the token for single sign-on")
 	}
-	checked := 0
-	for readers, err := range s.allReaders(ctx) {
-		if err == nil {
-			err = readers.failure()
+	return advice, s.checkGroups(ctx)
+}
+
+func (s *Source) checkGroups(ctx context.Context) error {
+	var request source.GroupRequest
+	for checked := 0; checked < maxChecked; {
+		page, err := s.ReadGroups(ctx, request)
+		if len(page.Failed) > 0 {
+			return page.Failed[0].Err
 		}
-		if err != nil {
-			return advice, err
+		if err != nil || page.Cursor == "" {
+			return err
 		}
-		if checked++; checked == maxChecked {
-			break
-		}
+		checked, request.Cursor = checked+len(page.Groups), page.Cursor
 	}
-	return advice, nil
+	return nil
 }

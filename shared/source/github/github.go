@@ -69,7 +69,7 @@ var _ interface {
 	source.Source
 	source.BatchFinder
 	source.BatchGetter
-	source.GroupLister
+	source.GroupReader
 	source.Checker
 } = (*Source)(nil)
 

@@ -1,143 +1,159 @@
 package github
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
-// readers is a repository's collaborators: everyone who can read it, whether
-// directly, through a team or through the organisation.
-type readers struct {
-	repository
-	Collaborators *connection[person]
+func (s *Source) groupPrefix() string { return access.Group("github:" + s.address.host + ":") }
 
-	// err is why they could not all be read.
-	err error
+// group names everyone who can read a repository that is not public.
+func (s *Source) group(repo repository) string { return fmt.Sprint(s.groupPrefix(), repo.ID) }
+
+// repositoryOf returns the ID in the name of a group, or 0 if it is not one of this host's.
+func (s *Source) repositoryOf(group string) int64 {
+	digits, found := strings.CutPrefix(strings.ToLower(group), s.groupPrefix())
+	id, err := strconv.ParseUint(digits, 10, 63)
+	if !found || err != nil {
+		return 0
+	}
+	return int64(id)
 }
 
-// failure adds the remedy to a refusal.
-func (r *readers) failure() error {
-	if !errors.Is(r.err, errRefused) {
-		return r.err
-	}
-	return source.Errorf(errRefused, "the collaborators of %s cannot be listed, so nobody is admitted to its documents: "+
-		"use a GitHub App or the token of a user with write access to it, or set list_collaborators: false", r.FullName)
-}
-
-// ListGroups implements [source.GroupLister], with a group for each repository
-// that is not public. A refusal comes last, so that it costs only its own group.
-func (s *Source) ListGroups(ctx context.Context) iter.Seq2[access.Membership, error] {
-	return func(yield func(access.Membership, error) bool) {
-		var refusal error
-		for found, err := range s.allReaders(ctx) {
-			if err == nil && errors.Is(found.err, errRefused) {
-				refusal = cmp.Or(refusal, found.failure())
-				continue
-			}
-			if err == nil {
-				err = found.err
-			}
-			if err != nil {
-				yield(access.Membership{}, err)
-				return
-			}
-			if !yield(access.Membership{Group: s.group(found.repository), Members: found.members()}, nil) {
-				return
-			}
-		}
-		if refusal != nil {
-			yield(access.Membership{}, refusal)
-		}
-	}
-}
-
-func (r *readers) members() []string {
-	members := make([]string, len(r.Collaborators.Nodes))
-	for i, collaborator := range r.Collaborators.Nodes {
-		members[i] = access.User(collaborator.Login)
-	}
-	slices.Sort(members)
-	return slices.Compact(members)
-}
-
-// allReaders yields the readers of each repository that needs a group.
-func (s *Source) allReaders(ctx context.Context) iter.Seq2[*readers, error] {
-	read := s.readersOfRepository
-	if s.address.isOwner() {
-		read = s.readersOfOwner
-	}
-	return func(yield func(*readers, error) bool) {
-		for after := ""; s.listsCollaborators; {
-			page, next, err := read(ctx, after)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, found := range page {
-				if !yield(found, nil) {
-					return
-				}
-			}
-			if after = next; after == "" {
-				return
-			}
-		}
-	}
-}
+// OwnsGroup implements [source.GroupReader].
+func (s *Source) OwnsGroup(principal string) bool { return s.repositoryOf(principal) != 0 }
 
 func (s *Source) needsGroup(repo repository) bool {
 	return s.listsCollaborators && !s.isPublic(repo) && !s.excludes(repo)
 }
 
-// readersOfOwner reads a page of repositories, and then the same page of all
-// their lists of collaborators in each query.
-func (s *Source) readersOfOwner(ctx context.Context, after string) (found []*readers, next string, err error) {
-	q := &query{what: "list the repositories of " + s.address.owner}
-	listed, err := readRepositories[readers](ctx, s, q, repositoryFields, 100, after)
+// Groups are read in three phases. A cursor is a phase, a slash and a place in it.
+const (
+	// phaseNew is the repositories that need a group although no listing has recorded that.
+	phaseNew = ""
+	// phaseKnown is those on record, whether or not GitHub still shows them.
+	phaseKnown = "known"
+	// phaseNamed is the request's own, which the other phases leave to it.
+	phaseNamed = "named"
+)
+
+// groupsPerPage is as many lists of collaborators as one point pays for.
+const groupsPerPage = 100
+
+// ReadGroups implements [source.GroupReader]. GitHub gives one answer for a
+// deleted repository and a hidden one, so no named group is ever left out.
+func (s *Source) ReadGroups(ctx context.Context, request source.GroupRequest) (page source.GroupPage, err error) {
+	if !s.listsCollaborators {
+		for _, group := range request.Named {
+			page.Failed = append(page.Failed, source.GroupFailure{Group: group, Err: source.Errorf(source.ErrPermanent,
+				"the members of %s are not read, because list_collaborators is false: set it to true, or stop naming the group", group)})
+		}
+		return page, nil
+	}
+
+	var lists []*readers
+	phase, after, _ := strings.Cut(request.Cursor, "/")
+	switch phase {
+	case phaseNew:
+		lists, page.Cursor, err = s.newGroups(ctx, after)
+	case phaseKnown:
+		lists, page.Cursor, err = s.knownGroups(ctx, after)
+	case phaseNamed:
+		lists, page.Cursor, err = s.namedGroups(ctx, request.Named, after)
+	default:
+		err = source.Errorf(source.ErrCursorExpired, "the stored position among the groups cannot be read")
+	}
 	if err != nil {
+		return source.GroupPage{}, err
+	}
+	if phase != phaseNamed {
+		lists = slices.DeleteFunc(lists, func(r *readers) bool {
+			_, named := slices.BinarySearch(request.Named, r.group)
+			return named
+		})
+	}
+	if err := s.readAll(ctx, lists); err != nil {
+		return source.GroupPage{}, err
+	}
+	for _, r := range lists {
+		if r.err != nil {
+			page.Failed = append(page.Failed, source.GroupFailure{Group: r.group, Err: r.failure()})
+		} else {
+			page.Groups = append(page.Groups, access.Membership{Group: r.group, Members: r.members()})
+		}
+	}
+	return page, nil
+}
+
+func (s *Source) newGroups(ctx context.Context, after string) (lists []*readers, cursor string, err error) {
+	cursor = phaseKnown + "/"
+	recorded, err := s.known().First(ctx, source.Span{}, 1)
+	if err != nil || len(recorded) > 0 && !s.address.isOwner() {
+		return nil, cursor, err
+	}
+	listed, err := readRepositories[repository](ctx, s, &query{what: "read " + s.address.name()}, repositoryFields, groupsPerPage, after)
+	if errors.Is(err, errRefused) {
+		return nil, cursor, nil // The later phases say which groups that costs.
+	} else if err != nil {
 		return nil, "", err
 	}
-	found = slices.DeleteFunc(listed.Nodes, func(r *readers) bool { return r == nil || !s.needsGroup(r.repository) })
-	for _, r := range found {
-		r.Collaborators = &connection[person]{}
+	if next := listed.next(); next != "" {
+		cursor = phaseNew + "/" + next
 	}
-	for pending := slices.Clone(found); len(pending) > 0; {
-		if err := inChunks(ctx, pending, s.readCollaborators, func(r *readers, err error) { r.err = err }); err != nil {
+	repositories := slices.DeleteFunc(listed.Nodes, func(repo *repository) bool { return repo == nil || !s.needsGroup(*repo) })
+	names := make([]string, len(repositories))
+	for i, repo := range repositories {
+		names[i] = repositoryPrefix(repo.ID)
+	}
+	records, err := s.known().Get(ctx, names...)
+	for i, record := range records {
+		if record == nil || !s.needsGroup(*record) {
+			lists = append(lists, &readers{group: s.group(*repositories[i]), repository: *repositories[i]})
+		}
+	}
+	return lists, cursor, err
+}
+
+func (s *Source) knownGroups(ctx context.Context, after string) (lists []*readers, cursor string, err error) {
+	for entry, err := range s.known().Scan(ctx, source.Span{After: after}) {
+		if err != nil {
 			return nil, "", err
 		}
-		pending = slices.DeleteFunc(pending, func(r *readers) bool { return r.err != nil || r.Collaborators.next() == "" })
+		if s.needsGroup(entry.Value) {
+			lists = append(lists, &readers{group: s.group(entry.Value), repository: entry.Value})
+		}
+		if len(lists) == groupsPerPage {
+			return lists, phaseKnown + "/" + entry.Name, nil
+		}
 	}
-	return found, listed.next(), nil
+	return lists, phaseNamed + "/", nil
 }
 
-func collaboratorsField(q *query, after string) string {
-	return fmt.Sprintf("collaborators(%s) { %s nodes { login } }", q.page(fullRoster, after), pageInfo)
-}
-
-// readCollaborators adds the next page to each of the lists.
-func (s *Source) readCollaborators(ctx context.Context, lists []*readers) error {
-	var data map[string]*readers
-	q := &query{what: "list collaborators", connections: len(lists)}
-	answer, err := s.api.query(ctx, q, aliased(lists, func(r *readers) string {
-		return q.node(r.NodeID, "Repository", collaboratorsField(q, r.Collaborators.next()))
-	}), &data)
-	if err != nil {
-		return err
-	}
-	for i, r := range lists {
-		page := data[alias(i)]
-		if r.err = answer.errorAt(alias(i)); page == nil || page.Collaborators == nil {
-			r.err = cmp.Or(r.err, source.Errorf(errRefused, "GitHub does not show the collaborators"))
+// namedGroups ends a page at a repository that is not on record, which takes a request of its own.
+func (s *Source) namedGroups(ctx context.Context, named []string, after string) (lists []*readers, cursor string, err error) {
+	for _, group := range named {
+		if group <= after {
 			continue
 		}
-		r.Collaborators.Nodes, r.Collaborators.PageInfo = append(r.Collaborators.Nodes, page.Collaborators.Nodes...), page.Collaborators.PageInfo
+		if n := len(lists); n == groupsPerPage || n > 0 && lists[n-1].repository.NodeID == "" {
+			return lists, phaseNamed + "/" + lists[n-1].group, nil
+		}
+		id := s.repositoryOf(group)
+		repo, err := s.known().One(ctx, repositoryPrefix(id))
+		if err != nil {
+			return nil, "", err
+		}
+		if repo == nil {
+			repo = &repository{ID: id, FullName: fmt.Sprint("repository ", id)}
+		}
+		lists = append(lists, &readers{group: group, repository: *repo})
 	}
-	return nil
+	return lists, "", nil
 }

@@ -1,7 +1,6 @@
 package github
 
 import (
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -63,11 +62,6 @@ func (s *Source) guarded(surveyed, current repository) repository {
 		current.Visibility = surveyed.Visibility
 	}
 	return current
-}
-
-// group names everyone who can read a repository that is not public.
-func (s *Source) group(repo repository) string {
-	return access.Group(fmt.Sprintf("github:%s:%d", s.address.host, repo.ID))
 }
 
 // record begins the record of a document at a path within a repository.

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"time"
-
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // rosterPage is a page of one repository's collaborators, as REST last gave it.
@@ -34,40 +31,18 @@ const rosterLife = time.Minute
 
 var nextLink = regexp.MustCompile(`<([^>]+)>\s*;\s*rel="next"`)
 
-// readersOfRepository serves a source of one repository, which is on record
-// unless nothing has been listed yet.
-func (s *Source) readersOfRepository(ctx context.Context, _ string) (found []*readers, next string, err error) {
-	for entry, err := range s.known().Scan(ctx, source.Span{}) {
-		repo := entry.Value
-		if err != nil {
-			return nil, "", err
-		}
-		found = append(found, &readers{repository: repo})
+// rosterOf returns all the collaborators of one repository.
+func (s *Source) rosterOf(ctx context.Context, repo repository) ([]person, error) {
+	fresh := s.roster.Load()
+	if fresh != nil && fresh.repository == repo.ID && s.roster.CompareAndSwap(fresh, nil) && time.Since(fresh.read) < rosterLife {
+		return fresh.people, nil
 	}
-	if len(found) == 0 {
-		listed, err := readRepositories[readers](ctx, s, &query{what: "read " + s.address.name()}, repositoryFields, 1, "")
-		if err != nil {
-			return nil, "", err
-		}
-		if found = listed.Nodes; found[0] == nil {
-			return nil, "", listed.reply.whyHidden()
-		}
-	}
-	found = slices.DeleteFunc(found, func(r *readers) bool { return !s.needsGroup(r.repository) })
-	fresh := s.roster.Swap(nil)
-	for _, r := range found {
-		r.Collaborators = &connection[person]{}
-		if fresh != nil && fresh.repository == r.ID && time.Since(fresh.read) < rosterLife {
-			r.Collaborators.Nodes = fresh.people
-		} else {
-			r.Collaborators.Nodes, _, r.err = s.readRoster(ctx, r.repository)
-		}
-	}
-	return found, "", nil
+	people, _, err := s.readRoster(ctx, repo)
+	return people, err
 }
 
-// keepRoster stores the pages that ListGroups will ask about, as only a listing
-// may. It merely saves quota, so failures are left for ListGroups to report, and
+// keepRoster stores the pages that ReadGroups will ask about, as only a listing
+// may. It merely saves quota, so failures are left for ReadGroups to report, and
 // a repository that is not busy is asked only where the answer should be free.
 func (s *Source) keepRoster(ctx context.Context, found *surveyed, busy bool) {
 	repo := found.repository

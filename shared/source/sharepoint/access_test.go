@@ -192,17 +192,6 @@ func TestAccessIsUnknownWithoutFullControl(t *testing.T) {
 	}
 }
 
-func (w *tenant) directory() (*access.Directory, error) {
-	var directory access.Directory
-	for membership, err := range w.open().ListGroups(w.t.Context()) {
-		if err != nil {
-			return &directory, err
-		}
-		directory.Add(membership)
-	}
-	return &directory, nil
-}
-
 func TestGroupsResolveToTheirPeople(t *testing.T) {
 	w := newTenant(t, graphtest.Options{PageSize: 2})
 	w.useCertificate()
@@ -227,10 +216,7 @@ func TestGroupsResolveToTheirPeople(t *testing.T) {
 	w.docs.Share("everyone.txt", graphtest.Everyone)
 	w.sync()
 
-	directory, err := w.directory()
-	if err != nil {
-		t.Fatal(err)
-	}
+	directory := w.groups()
 	for key, want := range readers {
 		var got []string
 		for _, user := range []string{"guest@example.org", "kim@example.com", "lee@example.com", "sam@example.com"} {
@@ -244,8 +230,7 @@ func TestGroupsResolveToTheirPeople(t *testing.T) {
 	}
 	for _, role := range []string{"GroupMember.Read.All", "User.Read.All"} {
 		w.SetRoles(roleFullControl, role)
-		_, err = w.directory()
-		wantError(t, err, adviceDirectory)
+		wantError(t, w.groups().Failed["group:outer"], adviceDirectory)
 	}
 }
 
@@ -260,8 +245,8 @@ func TestSiteGroupsOutliveTheSubsiteThatNamedThem(t *testing.T) {
 	w.sync()
 	subsite.Remove()
 	w.sync()
-	if directory, err := w.directory(); err != nil || !access.Allowed(w.records[key].ACL, directory.Principals(sam)) {
-		t.Errorf("a member of the site is shut out; the error is %v", err)
+	if groups := w.groups(); !access.Allowed(w.records[key].ACL, groups.Principals(sam)) {
+		t.Errorf("a member of the site is shut out: %+v", groups)
 	}
 }
 
@@ -280,14 +265,14 @@ func TestGroupsOutOfUseAreNotListed(t *testing.T) {
 	}{{graphtest.Delta, 1}, {graphtest.ListPermissions, 1}, {"", 0}} {
 		w.Fail(graphtest.Fault{Route: sweep.failing, Status: http.StatusConflict, Times: 1})
 		w.sweep()
-		if _, err := w.directory(); err != nil {
-			t.Fatal(err)
+		if failed := w.groups().Failed; len(failed) > 0 {
+			t.Fatal(failed)
 		}
 		w.wantCalls(graphtest.ListMembers, sweep.listed)
 	}
 
 	w.SetRoles("Sites.Read.All")
-	if _, err := w.directory(); err != nil {
-		t.Errorf("an app that publishes no ACLs still asks for groups: %v", err)
+	if failed := w.groups().Failed; len(failed) > 0 {
+		t.Errorf("an app that publishes no ACLs still asks for groups: %v", failed)
 	}
 }

@@ -1,12 +1,8 @@
 package sharepoint
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"iter"
-	"net/url"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,13 +11,9 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
-var errNoCertificate = errors.New("site groups need a certificate")
-
-// mention is the latest time that an ACL named a group.
+// mention is the latest listing in which an ACL named a group.
 type mention struct {
-	// Site is one that knows the group.
-	Site path `json:"site"`
-	Run  int  `json:"run"`
+	Run int `json:"run"`
 }
 
 // groupsInUse holds the groups that ACLs name. Graph has no such list.
@@ -42,150 +34,158 @@ func (l *listing) dropUnusedGroups(ctx context.Context) error {
 	return l.groupsInUse().Put(ctx, unused)
 }
 
-// ListGroups implements [source.GroupLister]. A group that is lastingly refused
-// is left out, and its error comes after the others.
-func (s *Source) ListGroups(ctx context.Context) iter.Seq2[access.Membership, error] {
-	return func(yield func(access.Membership, error) bool) {
-		queue, err := s.groupsToList(ctx)
-		if err != nil {
-			yield(access.Membership{}, err)
-			return
-		}
-		queued := map[string]bool{}
-		for _, group := range queue {
-			queued[group.Name] = true
-		}
-		reader := memberReader{Source: s}
-		var refusal error
-		for next := 0; next < len(queue); next++ {
-			group := queue[next]
-			members, err := reader.membersOf(ctx, group.Name, group.Value.Site)
-			switch {
-			case errors.Is(err, errNoCertificate):
-				continue
-			case notFound(err): // A deleted group, or a directory role, has no members.
-			case lasting(err):
-				refusal = cmp.Or(refusal, err)
-				continue
-			case err != nil:
-				yield(access.Membership{}, err)
-				return
-			}
-			for _, member := range members {
-				if !access.IsUser(member) && !queued[member] {
-					queued[member] = true
-					queue = append(queue, source.Named[mention]{Name: member})
-				}
-			}
-			members = append([]string{}, members...)
-			slices.Sort(members)
-			if !yield(access.Membership{Group: group.Name, Members: slices.Compact(members)}, nil) {
-				return
-			}
-		}
-		if refusal != nil {
-			yield(access.Membership{}, refusal)
-		}
-	}
+// groupCursor is the progress of a refresh, which takes the groups in use and
+// the named ones in a single order.
+type groupCursor struct {
+	After string `json:"after,omitempty"`
+	// Nested are the groups found within site groups, and still to be read.
+	Nested []string `json:"nested,omitempty"`
+	// Recent have been read. Many site groups hold the same few large ones.
+	Recent []string `json:"recent,omitempty"`
 }
 
-func (s *Source) groupsToList(ctx context.Context) ([]source.Named[mention], error) {
-	// An app that has lost full control publishes no ACLs, and would only be refused.
-	if roles, err := s.graph.signIn.roles(ctx); err != nil || tooWeak(roles) {
-		return nil, err
-	}
-	return s.groupsInUse().First(ctx, source.Span{}, 0)
+// maxCarried bounds each list in a groupCursor.
+const maxCarried = 400
+
+// refresh is one call of ReadGroups.
+type refresh struct {
+	src    *Source
+	named  []string
+	cursor groupCursor
+	page   source.GroupPage
 }
 
-// memberReader remembers the latest site collection, whose groups come in one answer.
-type memberReader struct {
-	*Source
-	collection string
-	groups     []siteGroup
-	err        error
+// ReadGroups implements [source.GroupReader]. A page is one group of the
+// directory, or the groups of one site collection.
+func (s *Source) ReadGroups(ctx context.Context, request source.GroupRequest) (source.GroupPage, error) {
+	r := &refresh{src: s, named: request.Named}
+	if request.Cursor != "" && json.Unmarshal([]byte(request.Cursor), &r.cursor) != nil {
+		return source.GroupPage{}, errUnreadable
+	}
+	more, err := r.step(ctx)
+	for err == nil && len(r.cursor.Nested) > maxCarried {
+		more, err = r.step(ctx)
+	}
+	if err != nil || !more {
+		return source.GroupPage{}, err
+	}
+	next, err := json.Marshal(r.cursor)
+	r.page.Cursor = string(next)
+	return r.page, err
 }
 
-func (r *memberReader) membersOf(ctx context.Context, group string, at path) ([]string, error) {
-	const fields = "?$select=mail,userPrincipalName&$top=999"
-	name := strings.TrimPrefix(group, access.Group(""))
-	scoped, isScoped := strings.CutPrefix(name, scopedPrefix)
-	entraID, owners := strings.CutSuffix(name, ownersSuffix)
-	switch {
-	case group == r.everyone(), group == r.employees():
-		// Guests belong to Everyone only by a setting of the tenant's, which is off by default.
-		return r.users(ctx, group, "/users"+fields+"&$filter="+url.PathEscape("userType eq 'Member'"))
-	case !isScoped && owners:
-		return r.users(ctx, group, "/groups/"+url.PathEscape(entraID)+"/owners"+fields)
-	case !isScoped:
-		return r.users(ctx, group, "/groups/"+url.PathEscape(entraID)+"/transitiveMembers"+fields)
+// step reports whether there was anything left to read.
+func (r *refresh) step(ctx context.Context) (bool, error) {
+	if nested := r.cursor.Nested; len(nested) > 0 {
+		r.cursor.Nested = nested[1:]
+		return true, r.readDirectoryGroup(ctx, nested[0])
 	}
-
-	collection, id, _ := strings.Cut(scoped, ":")
-	if collection != r.collection {
-		r.collection = collection
-		if r.groups, r.err = r.siteGroups(ctx, at); notFound(r.err) {
-			r.groups, r.err = r.collectionGroups(ctx, collection)
-		}
+	next, err := r.wanted(ctx, source.Span{After: r.cursor.After}, 1)
+	if err != nil || len(next) == 0 {
+		return false, err
 	}
-	var members []string
-	for _, candidate := range r.groups {
-		if strconv.Itoa(candidate.ID) != id {
-			continue
-		}
-		for _, user := range candidate.Users {
-			if principal := r.principalOfClaim(user.LoginName, user.Email); principal != "" {
-				members = append(members, principal)
-			}
-		}
+	collection, number := splitSiteGroup(next[0])
+	if collection == "" {
+		r.cursor.After = next[0]
+		return true, r.readDirectoryGroup(ctx, next[0])
 	}
-	return members, r.err
+	groups, err := r.wanted(ctx, source.Under(strings.TrimSuffix(next[0], number)), 0)
+	if err != nil || len(groups) == 0 {
+		return true, err
+	}
+	r.cursor.After = groups[len(groups)-1]
+	return true, r.readSiteGroups(ctx, strings.ToLower(collection), groups)
 }
 
-// users returns the people in a collection of directory objects.
-func (s *Source) users(ctx context.Context, group, link string) ([]string, error) {
-	what := "list the members of " + group
-	objects, err := all[directoryObject](ctx, s.graph, call{what: what, link: link, cost: costList})
-	if refused(err) {
-		return nil, source.Errorf(source.ErrPermanent, "%s: HTTP %d; %s", what, statusOf(err), adviceDirectory)
-	}
-	var users []string
-	for _, object := range objects {
-		if object.Type != "" && object.Type != "#microsoft.graph.user" {
-			continue
-		}
-		name := cmp.Or(object.Mail, object.UserPrincipalName)
-		if name == "" {
-			return nil, source.Errorf(source.ErrPermanent, "%s: Graph withholds their addresses; %s", what, adviceDirectory)
-		}
-		users = append(users, access.User(name))
-	}
-	return users, err
-}
-
-// collectionGroups asks the top site of a collection, whose groups outlive any subsite.
-func (s *Source) collectionGroups(ctx context.Context, guid string) ([]siteGroup, error) {
-	var top siteResource
-	err := s.graph.do(ctx, call{what: "find site collection " + guid, link: sitePath(s.address.host+","+guid) + siteFields, cost: costItem}, &top)
+// wanted returns the groups in a span that are named or in use, in order. Of
+// those in use it takes no more than limit, unless that is 0.
+//
+// One that is only in use can do nothing but admit. So it is no failure to pass
+// over it where the app is known to publish no ACLs, or no site groups.
+func (r *refresh) wanted(ctx context.Context, span source.Span, limit int) ([]string, error) {
+	roles, err := r.src.graph.signIn.roles(ctx)
 	if err != nil {
 		return nil, err
 	}
-	_, at := locationOf(top.WebURL)
-	return s.siteGroups(ctx, at)
+	var groups []string
+	for entry, err := range r.src.groupsInUse().Scan(ctx, span) {
+		if err != nil {
+			return nil, err
+		}
+		if collection, _ := splitSiteGroup(entry.Name); tooWeak(roles) || collection != "" && r.src.rest == nil {
+			continue
+		}
+		if groups = append(groups, entry.Name); len(groups) == limit {
+			break
+		}
+	}
+	for _, group := range r.named {
+		if span.Contains(group) {
+			groups = append(groups, group)
+		}
+	}
+	slices.Sort(groups)
+	return slices.Compact(groups), nil
 }
 
-// siteGroups asks SharePoint itself, since Graph does not list their members.
-func (s *Source) siteGroups(ctx context.Context, at path) ([]siteGroup, error) {
-	if s.rest == nil {
-		return nil, errNoCertificate
+func (r *refresh) readDirectoryGroup(ctx context.Context, group string) error {
+	if r.markRead(group) {
+		return nil
 	}
-	what := fmt.Sprintf("list the groups of %s", site{Path: at})
-	groups, err := all[siteGroup](ctx, s.rest, call{
-		what: what, cost: costPermissions,
-		link: at.escaped() + "/_api/web/SiteGroups?$expand=Users&$select=Id,Users/Email,Users/LoginName&$top=5000",
-	})
-	if refused(err) || statusOf(err) != 0 && errors.Is(err, source.ErrAuth) {
-		return nil, source.Errorf(source.ErrPermanent, "%s: HTTP %d; grant the app Sites.FullControl.All "+
-			"under API permissions > SharePoint, as well as under Microsoft Graph", what, statusOf(err))
+	members, err := r.src.directoryMembers(ctx, group)
+	if err != nil {
+		return r.fail(err, group)
 	}
-	return groups, err
+	r.add(group, members)
+	return nil
+}
+
+// markRead makes a group the most recent, and reports whether it was among them.
+func (r *refresh) markRead(group string) bool {
+	already := slices.Contains(r.cursor.Recent, group)
+	recent := append(slices.DeleteFunc(r.cursor.Recent, func(other string) bool { return other == group }), group)
+	r.cursor.Recent = recent[max(0, len(recent)-maxCarried):]
+	return already
+}
+
+func (r *refresh) readSiteGroups(ctx context.Context, collection string, groups []string) error {
+	existing, err := r.src.collectionGroups(ctx, collection)
+	if err != nil {
+		return r.fail(err, groups...)
+	}
+	for _, group := range groups {
+		_, number := splitSiteGroup(group)
+		at := slices.IndexFunc(existing, func(candidate siteGroup) bool { return strconv.Itoa(candidate.ID) == number })
+		if at < 0 {
+			continue
+		}
+		members := r.src.siteGroupMembers(existing[at])
+		r.add(group, members)
+		for _, member := range members {
+			if !access.IsUser(member) && !slices.Contains(r.cursor.Nested, member) {
+				r.cursor.Nested = append(r.cursor.Nested, member)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *refresh) add(group string, members []string) {
+	members = append([]string{}, members...)
+	slices.Sort(members)
+	r.page.Groups = append(r.page.Groups, access.Membership{Group: group, Members: slices.Compact(members)})
+}
+
+// fail puts a failure down to the groups, or returns it if it concerns all others too.
+func (r *refresh) fail(err error, groups ...string) error {
+	switch {
+	case notFound(err): // What was deleted has no members, and nor has a directory role.
+	case confined(err):
+		for _, group := range groups {
+			r.page.Failed = append(r.page.Failed, source.GroupFailure{Group: group, Err: err})
+		}
+	default:
+		return err
+	}
+	return nil
 }

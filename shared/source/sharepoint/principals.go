@@ -2,6 +2,7 @@ package sharepoint
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
@@ -20,6 +21,32 @@ func scopedGroup(scope, name string) string { return access.Group(scopedPrefix +
 
 func (s *Source) everyone() string  { return scopedGroup(s.address.host, "everyone") }
 func (s *Source) employees() string { return scopedGroup(s.address.host, "everyone-except-external") }
+
+const guidPattern = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
+
+// A person who writes a rule may copy an ID in either case.
+var (
+	entraGroupForm = regexp.MustCompile(`(?i)^group:` + guidPattern + `(` + ownersSuffix + `)?$`)
+	siteGroupForm  = regexp.MustCompile(`(?i)^group:` + scopedPrefix + `(` + guidPattern + `):(\d+)$`)
+)
+
+// OwnsGroup implements [source.GroupReader].
+func (s *Source) OwnsGroup(principal string) bool {
+	return s.isAllUsers(principal) || entraGroupForm.MatchString(principal) || siteGroupForm.MatchString(principal)
+}
+
+func (s *Source) isAllUsers(principal string) bool {
+	return strings.EqualFold(principal, s.everyone()) || strings.EqualFold(principal, s.employees())
+}
+
+// splitSiteGroup returns the GUID of a site group's collection, as written, and
+// its number there. For any other principal both are empty.
+func splitSiteGroup(principal string) (collection, number string) {
+	if parts := siteGroupForm.FindStringSubmatch(principal); parts != nil {
+		return parts[1], parts[2]
+	}
+	return "", ""
+}
 
 // principalOf returns nothing for a grantee that is no reader, such as an app
 // or an invitation that nobody has taken up.

@@ -149,7 +149,7 @@ func (l *listing) readRules(ctx context.Context, t *tree, ids []string, known ma
 		}
 		for _, principal := range cmp.Or(after.ACL, &access.ACL{}).Allow {
 			if !access.IsUser(principal) {
-				groups[principal] = &mention{Site: t.library.Site.Path, Run: l.Run}
+				groups[principal] = &mention{Run: l.Run}
 			}
 		}
 	}

@@ -8,7 +8,6 @@ package sharepoint
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -41,7 +40,7 @@ var _ interface {
 	source.BatchFinder
 	source.BatchGetter
 	source.AccessReader
-	source.GroupLister
+	source.GroupReader
 	source.Checker
 } = (*Source)(nil)
 
@@ -54,9 +53,9 @@ func (s *Source) Traits() source.Traits {
 }
 
 const (
-	adviceFullControl = "the app cannot see every grant, so each document's access is unknown and admits no one: " +
-		"grant it the Microsoft Graph application permission Sites.FullControl.All, " +
+	remedyFullControl = "grant it the Microsoft Graph application permission Sites.FullControl.All, " +
 		"or Sites.Selected with the fullcontrol role on the site"
+	adviceFullControl = "the app cannot see every grant, so each document's access is unknown and admits no one: " + remedyFullControl
 	adviceCertificate = "the members of site groups (Owners, Members, Visitors) are not published, " +
 		"because SharePoint shows them only to an app that signs in with a certificate: set certificate"
 	adviceNoPages   = "Graph shows no Site Pages library for the site, so its pages are left out: set pages: false if that is as meant"
@@ -94,9 +93,9 @@ func (s *Source) Check(ctx context.Context) ([]string, error) {
 	} else if roles != nil && !readsDirectory(roles) {
 		advice = append(advice, "the members of Entra groups cannot be published: "+adviceDirectory)
 	}
-	if _, err := s.siteGroups(ctx, home.Path); errors.Is(err, errNoCertificate) {
+	if s.rest == nil {
 		advice = append(advice, adviceCertificate)
-	} else if err != nil {
+	} else if _, err := s.siteGroups(ctx, home.Path); err != nil {
 		advice = append(advice, fmt.Sprintf("the members of site groups cannot be published: %v", err))
 	}
 	return advice, nil

@@ -106,7 +106,31 @@ func (s *Server) listPermissions(c *call) reply {
 	})
 }
 
-type group struct{ members, owners []string }
+type group struct {
+	members, owners []string
+	// hidden is how the group answers an app that may not see hidden members, or 0.
+	hidden int
+}
+
+// HideMembers gives an Entra group hidden membership. The documentation does not
+// say how it answers an app without Member.Read.Hidden, so status is either 403,
+// or 200 for an empty list.
+func (s *Server) HideMembers(id string, status int) {
+	defer s.lock()()
+	s.group(id).hidden = status
+}
+
+func (s *Server) getGroup(c *call) reply {
+	switch found := s.groups[c.args[0]]; {
+	case !s.hasRole("GroupMember.Read.All"):
+		return refuse(http.StatusForbidden, "Authorization_RequestDenied")
+	case found == nil:
+		return refuse(http.StatusNotFound, "Request_ResourceNotFound")
+	case found.hidden != 0:
+		return ok(object{"visibility": "HiddenMembership"})
+	}
+	return ok(object{"visibility": nil})
+}
 
 // SetGroup sets an Entra group's members: e-mail addresses, and the IDs of other groups.
 // Delta does not hear of it.
@@ -149,6 +173,10 @@ func (s *Server) listMembers(c *call) reply {
 		return refuse(http.StatusNotFound, "Request_ResourceNotFound")
 	case c.args[1] == "owners":
 		return s.collection(c, s.directoryObjects(found.owners))
+	case found.hidden == http.StatusOK && !s.hasRole("Member.Read.Hidden"):
+		return s.collection(c, nil)
+	case found.hidden != 0 && !s.hasRole("Member.Read.Hidden"):
+		return refuse(found.hidden, "Authorization_RequestDenied")
 	}
 	members := slices.Clone(found.members)
 	for next := 0; next < len(members); next++ {

@@ -30,6 +30,7 @@ const (
 	Download        Route = "download"
 	ListPermissions Route = "permissions"
 	GetPage         Route = "page"
+	GetGroup        Route = "group"
 	ListMembers     Route = "members"
 	ListSiteGroups  Route = "site groups"
 )
@@ -59,6 +60,7 @@ var (
 		{ListSiteGrants, graph(`/sites/([^/]+)/permissions`), 5, (*Server).listSiteGrants},
 		{GetPage, graph(`/sites/([^/]+)/pages/([^/]+)/microsoft\.graph\.sitePage`), 2, (*Server).getPage},
 		{ListMembers, graph(`/groups/([^/]+)/(transitiveMembers|owners)`), 0, (*Server).listMembers},
+		{GetGroup, graph(`/groups/([^/]+)`), 0, (*Server).getGroup},
 		{ListMembers, graph(`/users`), 0, (*Server).listUsers},
 	}
 	apiRoutes = slices.Concat(partRoutes, []route{

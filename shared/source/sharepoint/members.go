@@ -1,0 +1,123 @@
+package sharepoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/source"
+)
+
+const (
+	userFields = "?$select=mail,userPrincipalName&$top=999"
+	roleHidden = "Member.Read.Hidden"
+)
+
+// directoryMembers returns the people in any group but a site group.
+func (s *Source) directoryMembers(ctx context.Context, group string) ([]string, error) {
+	if s.isAllUsers(group) {
+		// Guests belong to Everyone only by a setting of the tenant's, which is off by default.
+		return s.users(ctx, group, "/users"+userFields+"&$filter="+url.PathEscape("userType eq 'Member'"))
+	}
+	id, owners := strings.CutSuffix(strings.TrimPrefix(strings.ToLower(group), access.Group("")), ownersSuffix)
+	link := "/groups/" + url.PathEscape(id)
+	if owners {
+		return s.users(ctx, group, link+"/owners"+userFields)
+	}
+	users, err := s.users(ctx, group, link+"/transitiveMembers"+userFields)
+	if err != nil || len(users) > 0 {
+		return users, err
+	}
+	return nil, s.confirmEmpty(ctx, group, link)
+}
+
+// confirmEmpty fails for a group that may only look empty, because its members are hidden.
+func (s *Source) confirmEmpty(ctx context.Context, group, link string) error {
+	roles, err := s.graph.signIn.roles(ctx)
+	if err != nil || slices.Contains(roles, roleHidden) {
+		return err
+	}
+	var found struct{ Visibility string }
+	err = s.graph.do(ctx, call{what: "read " + group, link: link + "?$select=visibility", cost: costItem}, &found)
+	if err == nil && strings.EqualFold(found.Visibility, "HiddenMembership") {
+		return source.Errorf(source.ErrPermanent, "the members of %s are hidden: grant the app the Microsoft Graph application permission %s", group, roleHidden)
+	}
+	return err
+}
+
+// users returns the people in a collection of directory objects.
+func (s *Source) users(ctx context.Context, group, link string) ([]string, error) {
+	what := "list the members of " + group
+	objects, err := all[directoryObject](ctx, s.graph, call{what: what, link: link, cost: costList})
+	if refused(err) {
+		return nil, source.Errorf(source.ErrPermanent, "%s: HTTP %d; %s, and %s if its membership is hidden", what, statusOf(err), adviceDirectory, roleHidden)
+	}
+	var users []string
+	for _, object := range objects {
+		if object.Type != "" && object.Type != "#microsoft.graph.user" {
+			continue
+		}
+		name := cmp.Or(object.Mail, object.UserPrincipalName)
+		if name == "" {
+			return nil, source.Errorf(source.ErrPermanent, "%s: Graph withholds their addresses; %s", what, adviceDirectory)
+		}
+		users = append(users, access.User(name))
+	}
+	return users, err
+}
+
+// collectionGroups finds a site collection by its GUID each time, since another may take its address.
+func (s *Source) collectionGroups(ctx context.Context, guid string) ([]siteGroup, error) {
+	var found siteResource
+	err := s.graph.do(ctx, call{what: "find site collection " + guid, link: sitePath(s.address.host+","+guid) + siteFields, cost: costItem}, &found)
+	if err != nil {
+		return nil, err
+	}
+	host, at := locationOf(found.WebURL)
+	top := site{ID: found.ID, Path: at}
+	if host != s.address.host {
+		return nil, source.Errorf(source.ErrPermanent, "site collection %s is on %q: add a source for that host", guid, host)
+	}
+	if s.rest == nil {
+		return nil, source.Errorf(source.ErrPermanent, "%s", adviceCertificate)
+	}
+	complete, err := s.seesAllGrants(ctx, &top, true)
+	if err != nil {
+		return nil, err
+	}
+	if !complete {
+		return nil, source.Errorf(source.ErrPermanent, "the groups of %s show all their members only to an app with full control: %s", top, remedyFullControl)
+	}
+	return s.siteGroups(ctx, at)
+}
+
+// siteGroups asks SharePoint itself, since Graph does not list their members.
+func (s *Source) siteGroups(ctx context.Context, at path) ([]siteGroup, error) {
+	what := fmt.Sprintf("list the groups of %s", site{Path: at})
+	groups, err := all[siteGroup](ctx, s.rest, call{
+		what: what, cost: costPermissions,
+		link: at.escaped() + "/_api/web/SiteGroups?$expand=Users&$select=Id,Users/Email,Users/LoginName&$top=5000",
+	})
+	switch {
+	case refused(err) || statusOf(err) != 0 && errors.Is(err, source.ErrAuth):
+		return nil, source.Errorf(source.ErrPermanent, "%s: HTTP %d; grant the app Sites.FullControl.All "+
+			"under API permissions > SharePoint, as well as under Microsoft Graph", what, statusOf(err))
+	case notFound(err): // Graph has just shown the site, so this does not say that its groups are gone.
+		return nil, source.Errorf(source.ErrPermanent, "%s: HTTP %d; check site_endpoint", what, statusOf(err))
+	}
+	return groups, err
+}
+
+func (s *Source) siteGroupMembers(group siteGroup) (members []string) {
+	for _, user := range group.Users {
+		if principal := s.principalOfClaim(user.LoginName, user.Email); principal != "" {
+			members = append(members, principal)
+		}
+	}
+	return members
+}
