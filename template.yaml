@@ -113,6 +113,7 @@ Globals:
     Environment:
       Variables:
         TIDEMARK_CONFIG: /opt/tidemark.yaml
+        TIDEMARK_CONFIG_LAYER: !Ref Configuration
         TIDEMARK_STACK: !Ref AWS::StackName
         TIDEMARK_LEDGER: !Ref Ledger
         TIDEMARK_CORPUS_BUCKET: !Ref Corpus
@@ -133,6 +134,7 @@ Resources:
     Type: AWS::Serverless::LayerVersion
     Properties:
       LayerName: !Sub ${AWS::StackName}-configuration
+      Description: !Sub "tidemark.yaml, for Bucket=${Bucket}" # so that a change of either makes a new version
       ContentUri: tidemark.yaml
       RetentionPolicy: Delete
 
@@ -447,7 +449,7 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ChangeMessageVisibility]
                 Resource: [!GetAtt ListerQueue.Arn, !GetAtt NotificationQueue.Arn]
-              - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Sub "${Corpus.Arn}/groups/*"}
+              - {Effect: Allow, Action: [s3:GetObject, s3:PutObject, s3:DeleteObject], Resource: !Sub "${Corpus.Arn}/groups/*"}
 
   FetcherRole:
     Type: AWS::IAM::Role
@@ -486,7 +488,7 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ChangeMessageVisibility]
                 Resource: !GetAtt SweeperQueue.Arn
-              - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Sub "${Corpus.Arn}/groups/*"}
+              - {Effect: Allow, Action: [s3:GetObject, s3:PutObject, s3:DeleteObject], Resource: !Sub "${Corpus.Arn}/groups/*"}
 
   DelivererRole: # reads no source and none of their secrets
     Type: AWS::IAM::Role

@@ -18,6 +18,9 @@ func (s Stack) Configuration(file []byte) (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Lambda never gives a layer's version number again, so a deployment that
+	// goes back to an earlier text still has a revision of its own.
+	configuration.Revision = strings.Join([]string{s.Layer, s.SourceBucket, s.SourceName}, " ")
 	if len(configuration.Targets) > 0 && s.Queues[DeliveryLane] == "" {
 		return nil, configuration.Targets[0].Options.Errorf("nothing would deliver to it: set the stack's parameter Targets=true")
 	}

@@ -32,9 +32,9 @@ type Connection struct {
 	// Roles are the ARNs that the functions read sources as.
 	Roles []string
 
-	stack              Stack
-	settings           aws.Config
-	layer, deadLetters string
+	stack       Stack
+	settings    aws.Config
+	deadLetters string
 }
 
 // Connect finds a stack with the usual AWS settings.
@@ -56,7 +56,7 @@ func Connect(ctx context.Context, name string) (*Connection, error) {
 	}
 	return &Connection{
 		Options: s.Options(settings), Roles: strings.Split(outputs["Roles"], ","),
-		stack: s, settings: settings, layer: outputs["Configuration"], deadLetters: outputs["DeadLetters"],
+		stack: s, settings: settings, deadLetters: outputs["DeadLetters"],
 	}, nil
 }
 
@@ -99,7 +99,7 @@ func (c *Connection) Config(ctx context.Context) (*config.Config, error) {
 }
 
 func (c *Connection) downloadConfiguration(ctx context.Context) ([]byte, error) {
-	layer, err := lambda.NewFromConfig(c.settings).GetLayerVersionByArn(ctx, &lambda.GetLayerVersionByArnInput{Arn: &c.layer})
+	layer, err := lambda.NewFromConfig(c.settings).GetLayerVersionByArn(ctx, &lambda.GetLayerVersionByArnInput{Arn: &c.stack.Layer})
 	if err != nil {
 		return nil, err
 	}

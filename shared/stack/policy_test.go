@@ -36,6 +36,7 @@ func TestEachFunctionMayDoOnlyItsOwnWork(t *testing.T) {
 		{"s3:PutObject", corpus + "/corpus/a", "Fetcher Sweeper"},
 		{"s3:PutObject", corpus + "/events/a", "Fetcher Sweeper"},
 		{"s3:PutObject", corpus + "/groups/a", "Lister Sweeper"},
+		{"s3:DeleteObject", corpus + "/groups/a", "Lister Sweeper"},
 		{"s3:GetObject", corpus + "/groups/a", "Deliverer Lister Sweeper"},
 		{"s3:ListBucket", corpus, "Deliverer " + all},
 		{"sqs:SendMessage", queue + "-feed.fifo", "Fetcher Sweeper"},

@@ -30,6 +30,8 @@ import (
 // Stack is what one deployment consists of.
 type Stack struct {
 	Name string
+	// Layer is the ARN of the layer version that holds the configuration.
+	Layer string
 	// Ledger is a table's name.
 	Ledger       string
 	CorpusBucket string
@@ -64,6 +66,7 @@ func describe(lookUp func(output, variable string) string) (s Stack, missing set
 	}
 	s = Stack{
 		Name:         read("Name", "TIDEMARK_STACK"),
+		Layer:        read("Configuration", "TIDEMARK_CONFIG_LAYER"),
 		Ledger:       read("Ledger", "TIDEMARK_LEDGER"),
 		CorpusBucket: read("CorpusBucket", "TIDEMARK_CORPUS_BUCKET"),
 		Feed:         read("Feed", "TIDEMARK_FEED"),

@@ -3,6 +3,7 @@ package stacktest
 import (
 	"encoding/json"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ func (s *Stack) describeFunction(id string) (*Function, error) {
 	f.Environ = append(s.Environ(), "AWS_ACCESS_KEY_ID="+id)
 	for name, value := range described.Environment.Variables {
 		if file, ok := strings.CutPrefix(value, "/opt/"); ok {
-			value = s.layer + "/" + file
+			value = filepath.Join(s.layer(), file)
 		}
 		f.Environ = append(f.Environ, name+"="+value)
 	}

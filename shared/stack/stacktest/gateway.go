@@ -40,7 +40,7 @@ func (s *Stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if r.URL.Path == layerPath {
 		archive := zip.NewWriter(w)
-		_ = errors.Join(archive.AddFS(os.DirFS(s.layer)), archive.Close()) // The reader will notice.
+		_ = errors.Join(archive.AddFS(os.DirFS(s.layer())), archive.Close()) // The reader will notice.
 		return
 	}
 	request := &awstest.Call{Request: r, Payload: payload}

@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"os"
-	"path/filepath"
+	"maps"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/stack"
 	"github.com/tidemark-sync/tidemark/shared/stack/function"
 )
 
@@ -23,7 +21,7 @@ type InProcess struct {
 	Logs bytes.Buffer
 
 	t    testing.TB
-	warm map[string]*function.Function
+	warm map[*Function]*function.Function
 }
 
 var roles = map[string]function.Role{
@@ -44,7 +42,7 @@ func Start(t testing.TB, options Options) *InProcess {
 			t.Error(err)
 		}
 	})
-	p := &InProcess{Stack: s, t: t, warm: map[string]*function.Function{}}
+	p := &InProcess{Stack: s, t: t, warm: map[*Function]*function.Function{}}
 	p.setenv(s.Environ())
 	return p
 }
@@ -58,18 +56,18 @@ func (p *InProcess) setenv(environ []string) {
 
 // Invoke is an [Invoker].
 func (p *InProcess) Invoke(ctx context.Context, f *Function, payload []byte) ([]byte, error) {
-	if p.warm[f.ID] == nil {
+	if p.warm[f] == nil {
 		started, err := p.Launch(ctx, f, &p.Logs)
 		if err != nil {
 			return nil, err
 		}
-		p.warm[f.ID] = started
+		p.warm[f] = started
 	}
 	p.setenv(f.Environ)
 	defer p.setenv(p.Environ())
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(f.Timeout)*time.Second)
 	defer cancel()
-	return p.warm[f.ID].Invoke(ctx, payload)
+	return p.warm[f].Invoke(ctx, payload)
 }
 
 // Launch starts a process of a function, apart from the one that Invoke uses.
@@ -79,13 +77,17 @@ func (p *InProcess) Launch(ctx context.Context, f *Function, logs io.Writer) (*f
 	return function.New(ctx, roles[f.ID], logs)
 }
 
-// Ship deploys another configuration.
-func (p *InProcess) Ship(configuration string) {
+// Ship deploys another configuration. It returns an invoker for the functions
+// that were there before, which on AWS go on beside the new ones for a while.
+func (p *InProcess) Ship(configuration string) (old Invoker) {
 	p.t.Helper()
-	if err := os.WriteFile(filepath.Join(p.layer, stack.ConfigurationFile), []byte(configuration), 0o600); err != nil {
+	before := maps.Clone(p.Functions)
+	if err := p.ship([]byte(configuration)); err != nil {
 		p.t.Fatal(err)
 	}
-	p.Recycle()
+	return func(ctx context.Context, f *Function, payload []byte) ([]byte, error) {
+		return p.Invoke(ctx, before[f.ID], payload)
+	}
 }
 
 // Recycle ends the functions' processes, so that the next invocations start cold.

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"testing/fstest"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/tidemark-sync/tidemark/shared/awstest"
+	"github.com/tidemark-sync/tidemark/shared/stack"
 )
 
 // resource is what the template can say about one of its resources.
@@ -71,12 +74,41 @@ func (s *Stack) create(ctx context.Context, root string) error {
 			err = s.createTable(ctx, id)
 		case "AWS::SQS::Queue":
 			err = s.createQueue(ctx, id)
-		case "AWS::Serverless::LayerVersion":
-			err = s.createLayer(root, id)
-		case "AWS::Serverless::Function":
-			s.Functions[id], err = s.describeFunction(id)
 		}
 		if err != nil {
+			return fmt.Errorf("cannot create %s: %w", id, err)
+		}
+	}
+	if s.options.Configuration != "" {
+		return s.ship([]byte(s.options.Configuration))
+	}
+	configuration, err := os.ReadFile(filepath.Join(root, stack.ConfigurationFile))
+	if err != nil {
+		return err
+	}
+	return s.ship(configuration)
+}
+
+// layerID is the logical ID of the layer.
+const layerID = "Configuration"
+
+// layer returns the folder of the layer's latest version.
+func (s *Stack) layer() string { return filepath.Join(s.layers, strconv.Itoa(s.layerVersion)) }
+
+// ship publishes a version of the layer, and describes the functions and the outputs anew.
+func (s *Stack) ship(configuration []byte) (err error) {
+	s.layerVersion++
+	layer := s.resources[layerID]
+	layer.ref = arnOf("lambda", fmt.Sprintf("layer:%s:%d", layer.name, s.layerVersion))
+	s.resources[layerID] = layer
+	if err := os.CopyFS(s.layer(), fstest.MapFS{stack.ConfigurationFile: {Data: configuration}}); err != nil {
+		return err
+	}
+	for id, r := range s.resources {
+		if r.kind != "AWS::Serverless::Function" {
+			continue
+		}
+		if s.Functions[id], err = s.describeFunction(id); err != nil {
 			return fmt.Errorf("cannot create %s: %w", id, err)
 		}
 	}
@@ -128,19 +160,4 @@ func (s *Stack) createQueue(ctx context.Context, id string) error {
 	}
 	_, err := s.queues.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes})
 	return err
-}
-
-func (s *Stack) createLayer(root, id string) error {
-	var layer struct{ ContentURI string }
-	if err := s.Properties(id, &layer); err != nil {
-		return err
-	}
-	content, err := os.ReadFile(filepath.Join(root, layer.ContentURI))
-	if err != nil {
-		return err
-	}
-	if s.options.Configuration != "" {
-		content = []byte(s.options.Configuration)
-	}
-	return os.WriteFile(filepath.Join(s.layer, filepath.Base(layer.ContentURI)), content, 0o600)
 }

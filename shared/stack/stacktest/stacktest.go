@@ -49,11 +49,12 @@ type Stack struct {
 
 	scope
 	options Options
-	// layer is the folder that stands for /opt.
-	layer     string
-	resources map[string]resource
-	queues    *sqs.Client
-	server    *httptest.Server
+	// layers holds a folder for each version of the layer, which stands for /opt.
+	layers       string
+	layerVersion int
+	resources    map[string]resource
+	queues       *sqs.Client
+	server       *httptest.Server
 
 	mu      sync.Mutex
 	watch   func(Call)
@@ -86,7 +87,7 @@ func Deploy(ctx context.Context, options Options) (*Stack, error) {
 	if s.template, err = readTemplate(filepath.Join(root, "template.yaml")); err != nil {
 		return nil, err
 	}
-	if s.layer, err = os.MkdirTemp("", s.Name); err != nil {
+	if s.layers, err = os.MkdirTemp("", s.Name); err != nil {
 		return nil, err
 	}
 	s.server = httptest.NewUnstartedServer(s)
@@ -104,7 +105,7 @@ func Deploy(ctx context.Context, options Options) (*Stack, error) {
 func (s *Stack) Close() {
 	s.server.CloseClientConnections()
 	s.server.Close()
-	_ = os.RemoveAll(s.layer)
+	_ = os.RemoveAll(s.layers)
 }
 
 // Environ returns the NAME=value settings of an operator, who may do anything.
