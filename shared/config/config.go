@@ -47,8 +47,13 @@ type Source struct {
 
 // Rule grants or denies access to the paths that [Match] a pattern.
 type Rule struct {
-	Path   string
+	Path string
+	// Typed is the pattern as the file has it. One that was typed may give several
+	// Rules, which count as one. If it is empty, Path stands for it.
+	Typed  string
 	Public bool
+	// Inherit keeps the readers that wider rules give.
+	Inherit bool
 	// Allow and Deny are canonical principals.
 	Allow, Deny []string
 }

@@ -34,6 +34,7 @@ sources:
       - {path: "hr/**", allow: ["group:hr"], deny: ["user:sam@example.com"]}
       - path: public/**
         public: true
+        inherit: true
   - name: faq
     url: ${FAQ_DSN}
     query: |
@@ -68,8 +69,8 @@ func TestExample(t *testing.T) {
 	docs.Every, docs.SweepEvery, docs.Overlap = 90*time.Minute, 336*time.Hour, 0
 	docs.Budget = source.Limit{PerSecond: 2, Burst: 10}
 	docs.Access = []config.Rule{
-		{Path: "hr/**", Allow: []string{"group:hr"}, Deny: []string{"user:sam@example.com"}},
-		{Path: "public/**", Public: true},
+		{Path: "hr/**", Typed: "hr/**", Allow: []string{"group:hr"}, Deny: []string{"user:sam@example.com"}},
+		{Path: "public/**", Typed: "public/**", Public: true, Inherit: true},
 	}
 	faq.Options = got.Sources[1].Options
 	want := &config.Config{

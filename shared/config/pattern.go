@@ -15,6 +15,7 @@ import (
 // matches nothing is a leak, so whatever looks like a slip is refused.
 type pattern struct {
 	position
+	typed string
 	// glob has no slash at either end.
 	glob string
 	// rooted patterns start at the source's root; folder ones ended in a slash.
@@ -63,7 +64,7 @@ func (p *pattern) UnmarshalText(raw []byte) error {
 	if !doublestar.ValidatePattern(text) {
 		return errors.New("a bracket or brace is not closed; write [[] for a literal [")
 	}
-	p.glob = path.Clean("/" + text)[1:]
+	p.typed, p.glob = text, path.Clean("/" + text)[1:]
 	p.rooted = strings.Contains(strings.TrimRight(text, "/"), "/")
 	p.folder = strings.HasSuffix(text, "/")
 	if p.glob == "" {

@@ -10,10 +10,11 @@ import (
 // ruleEntry is an access rule as it is written.
 type ruleEntry struct {
 	position
-	Path   pattern     `yaml:"path"`
-	Public bool        `yaml:"public"`
-	Allow  []principal `yaml:"allow"`
-	Deny   []principal `yaml:"deny"`
+	Path    pattern     `yaml:"path"`
+	Public  bool        `yaml:"public"`
+	Inherit bool        `yaml:"inherit"`
+	Allow   []principal `yaml:"allow"`
+	Deny    []principal `yaml:"deny"`
 }
 
 // rules errs on the side of less access where a pattern has no slash: it grants
@@ -22,11 +23,14 @@ func (e ruleEntry) rules() []Rule {
 	var rules []Rule
 	granting := e.Path.forms(false)
 	for _, path := range granting {
-		rules = append(rules, Rule{Path: path, Public: e.Public, Allow: principals(e.Allow), Deny: principals(e.Deny)})
+		rules = append(rules, Rule{
+			Path: path, Typed: e.Path.typed,
+			Public: e.Public, Inherit: e.Inherit, Allow: principals(e.Allow), Deny: principals(e.Deny),
+		})
 	}
 	for _, path := range e.Path.forms(true) {
 		if len(e.Deny) > 0 && !slices.Contains(granting, path) {
-			rules = append(rules, Rule{Path: path, Deny: principals(e.Deny)})
+			rules = append(rules, Rule{Path: path, Typed: e.Path.typed, Deny: principals(e.Deny)})
 		}
 	}
 	return rules
@@ -38,7 +42,7 @@ func (e ruleEntry) check() error {
 		return errors.New(`an access rule needs a path; write path: "**" for everything`)
 	case !e.Public && len(e.Allow)+len(e.Deny) == 0:
 		// It would seem to close a folder that another rule opens.
-		return errors.New("this access rule has no effect, as rules only add up; give it allow, deny or public: true")
+		return errors.New("this access rule names no one, so it has no effect; give it allow, deny or public: true, or leave the documents out with exclude")
 	}
 	return nil
 }
