@@ -128,19 +128,20 @@ Globals:
         TIDEMARK_SETTLE_SECONDS: !Ref SettleSeconds
 
 Resources:
-  # Functions
+  # Functions. `sam build` has infra/package make the content of each zip.
 
-  Configuration: # SAM zips this one file, and Lambda unpacks it to /opt
+  Configuration: # holds tidemark.yaml alone, which Lambda unpacks to /opt
     Type: AWS::Serverless::LayerVersion
+    Metadata: {BuildMethod: makefile, ContextPath: infra/package, WorkingDirectory: .}
     Properties:
       LayerName: !Sub ${AWS::StackName}-configuration
       Description: !Sub "tidemark.yaml, for Bucket=${Bucket}" # so that a change of either makes a new version
-      ContentUri: tidemark.yaml
+      ContentUri: infra/package
       RetentionPolicy: Delete
 
   Lister:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: go1.x}
+    Metadata: {BuildMethod: makefile, ContextPath: infra/package, WorkingDirectory: .}
     Properties:
       CodeUri: functions/lister
       Role: !GetAtt ListerRole.Arn
@@ -168,7 +169,7 @@ Resources:
 
   Fetcher:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: go1.x}
+    Metadata: {BuildMethod: makefile, ContextPath: infra/package, WorkingDirectory: .}
     Properties:
       CodeUri: functions/fetcher
       Role: !GetAtt FetcherRole.Arn
@@ -190,7 +191,7 @@ Resources:
 
   Sweeper:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: go1.x}
+    Metadata: {BuildMethod: makefile, ContextPath: infra/package, WorkingDirectory: .}
     Properties:
       CodeUri: functions/sweeper
       Role: !GetAtt SweeperRole.Arn
@@ -210,7 +211,9 @@ Resources:
     Type: AWS::Serverless::Function
     Condition: HasTargets
     Metadata:
-      BuildMethod: go1.x
+      BuildMethod: makefile
+      ContextPath: infra/package
+      WorkingDirectory: .
       cfn-lint: {config: {ignore_checks: [W1028]}} # here the globals' HasTargets always holds
     Properties:
       CodeUri: functions/deliverer
