@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -37,8 +36,8 @@ type emulator struct {
 // withLambdasDescriptors runs a command with no more open files than Lambda allows.
 const withLambdasDescriptors = `ulimit -n 1024 && exec "$0" "$@"`
 
-func startEmulator(ctx context.Context, programs string, f *stacktest.Function) (*emulator, error) {
-	folder, err := os.MkdirTemp(programs, f.ID)
+func startEmulator(ctx context.Context, installed programs, f *stacktest.Function) (*emulator, error) {
+	folder, err := os.MkdirTemp(string(installed), f.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -53,9 +52,9 @@ func startEmulator(ctx context.Context, programs string, f *stacktest.Function) 
 		return nil, err
 	}
 	e.address = addresses[0]
-	e.process = exec.Command("sh", "-c", withLambdasDescriptors, filepath.Join(programs, "aws-lambda-rie"), "--log-level", "error",
+	e.process = exec.Command("sh", "-c", withLambdasDescriptors, installed.emulator(), "--log-level", "error",
 		"--runtime-interface-emulator-address", e.address, "--runtime-api-address", addresses[1],
-		filepath.Join(programs, path.Base(f.CodeURI)))
+		installed.function(f.ID))
 	e.process.Env = append(slices.Clone(f.Environ), "TMPDIR="+folder,
 		fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", f.Timeout), fmt.Sprint("AWS_LAMBDA_FUNCTION_MEMORY_SIZE=", f.MemorySize))
 	e.process.Dir, e.process.Stdout, e.process.Stderr = folder, log, log

@@ -10,25 +10,21 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"os/signal"
 	"regexp"
 	"runtime"
 	"slices"
 	"sync"
 	"syscall"
-
-	"github.com/tidemark-sync/tidemark/shared/stack/stacktest"
 )
-
-const emulatorPackage = "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d"
 
 func main() {
 	only := flag.String("run", "", "tell only the stories whose names match this `pattern`")
 	documents := flag.Int("documents", 0, "add this many small documents to the story about memory")
+	zips := flag.String("zips", "", "run packaged zips rather than build: a `folder` with Configuration.zip, Lister.zip and so on")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := rehearse(ctx, *only, stories(*documents))
+	err := rehearse(ctx, *only, *zips, stories(*documents))
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "rehearse:", err)
@@ -36,7 +32,7 @@ func main() {
 	}
 }
 
-func rehearse(ctx context.Context, only string, stories []story) error {
+func rehearse(ctx context.Context, only, zips string, stories []story) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("AWS's Lambda emulator needs Linux")
 	}
@@ -47,12 +43,13 @@ func rehearse(ctx context.Context, only string, stories []story) error {
 	if stories = slices.DeleteFunc(stories, func(s story) bool { return !wanted.MatchString(s.name) }); len(stories) == 0 {
 		return fmt.Errorf("no story matches %q", only)
 	}
-	programs, err := os.MkdirTemp("", "rehearse")
+	folder, err := os.MkdirTemp("", "rehearse")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(programs)
-	if err := build(ctx, programs); err != nil {
+	defer os.RemoveAll(folder)
+	installed := programs(folder)
+	if err := installed.install(ctx, zips); err != nil {
 		return err
 	}
 
@@ -63,7 +60,11 @@ func rehearse(ctx context.Context, only string, stories []story) error {
 		if s.name == heavyStory {
 			tellers.Wait()
 		}
-		rehearsals[i] = &rehearsal{name: s.name, programs: programs}
+		rehearsals[i] = &rehearsal{name: s.name, programs: installed}
+		if store := s.options.Store; store != "" && store.Address() == "" {
+			fmt.Printf("%-9s skipped: set %s to the server's address\n", s.name, store.Variable())
+			continue
+		}
 		tellers.Go(func() { failures[i] = rehearsals[i].tell(ctx, s) })
 	}
 	tellers.Wait()
@@ -78,20 +79,4 @@ func rehearse(ctx context.Context, only string, stories []story) error {
 		fmt.Printf("%-9s %s peaked at %d MB\n", "memory", id, peaks[id])
 	}
 	return errors.Join(failures...)
-}
-
-// build puts the emulator and the functions, for this machine, in a folder.
-func build(ctx context.Context, folder string) error {
-	root, err := stacktest.Root()
-	if err != nil {
-		return err
-	}
-	for _, packages := range []string{emulatorPackage, "./functions/..."} {
-		install := exec.CommandContext(ctx, "go", "install", "-ldflags=-s", packages)
-		install.Dir, install.Env, install.Stderr = root, append(os.Environ(), "GOBIN="+folder), os.Stderr
-		if err := install.Run(); err != nil {
-			return fmt.Errorf("cannot build %s: %w", packages, err)
-		}
-	}
-	return nil
 }

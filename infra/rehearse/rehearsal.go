@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -41,9 +43,12 @@ type step struct {
 // rehearsal is one telling of a story.
 type rehearsal struct {
 	*stacktest.Stack
-	name, programs string
-	emulators      map[string]*emulator
-	bucket         *s3test.Bucket
+	name      string
+	programs  programs
+	emulators map[string]*emulator
+	bucket    *s3test.Bucket
+	// downloads counts the bodies read from the source in this step.
+	downloads atomic.Int64
 	// beforeLister, if set, precedes each of the lister's invocations.
 	beforeLister func(*emulator)
 	// starved says that the lister failed for want of time, and may have left its lease behind.
@@ -61,10 +66,20 @@ func (r *rehearsal) tell(ctx context.Context, s story) (err error) {
 	if awstest.Dynalite.Address() != "" {
 		s.options.Ledger = awstest.Dynalite
 	}
+	if s.options.Configuration == "" {
+		if s.options.Configuration, err = r.programs.configuration(); err != nil {
+			return err
+		}
+	}
 	if r.Stack, err = stacktest.Deploy(ctx, s.options); err != nil {
 		return err
 	}
 	defer r.Close()
+	r.Watch(func(call stacktest.Call) {
+		if call.Method == http.MethodGet && call.Key != "" && call.Bucket != r.Outputs["CorpusBucket"] {
+			r.downloads.Add(1)
+		}
+	})
 	r.emulators, r.consumer = map[string]*emulator{}, map[string]change.Event{}
 	r.bucket = r.Sources.Bucket(r.Outputs["SourceBucket"])
 	defer func() {
@@ -128,7 +143,7 @@ func (r *rehearsal) relax(ctx context.Context, f *stacktest.Function) error {
 }
 
 func (r *rehearsal) take(ctx context.Context, s step) error {
-	r.Sources.ResetRequests()
+	r.downloads.Store(0)
 	for _, e := range r.emulators {
 		e.invocations = 0
 	}
@@ -143,7 +158,7 @@ func (r *rehearsal) take(ctx context.Context, s step) error {
 	if err != nil {
 		return err
 	}
-	downloads, invocations := r.Sources.Requests()[s3test.Get], r.emulators["Lister"].invocations
+	downloads, invocations := int(r.downloads.Load()), r.emulators["Lister"].invocations
 	switch {
 	case dead > 0:
 		return fmt.Errorf("%d messages were dead-lettered", dead)
@@ -210,7 +225,7 @@ func (r *rehearsal) consume(ctx context.Context) (map[change.Type]int, error) {
 // compareCorpus demands a body and a sidecar for each object in the source, and nothing else.
 func (r *rehearsal) compareCorpus(ctx context.Context) error {
 	client, corpus, files := awstest.S3(r.Endpoint), aws.String(r.Outputs["CorpusBucket"]), 0
-	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: corpus}); pages.HasMorePages(); {
+	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: corpus, Prefix: aws.String("corpus/")}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err

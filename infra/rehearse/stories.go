@@ -39,6 +39,7 @@ func stories(moreDocuments int) []story {
 			Roles: map[string]string{partnerRole: partnerBucket},
 		}, bySchedule},
 		{"events", stacktest.Options{Parameters: map[string]string{"SettleSeconds": "5"}}, byEvents},
+		fromMinIO,
 		withWebhook,
 		{"deadline", own, againstTheDeadline},
 		{heavyStory, own, func(ctx context.Context, r *rehearsal) ([]step, error) { return underLoad(ctx, r, moreDocuments), nil }},

@@ -17,8 +17,8 @@ type Call struct {
 	// Caller is a function's logical ID, or any other access key.
 	Caller             string
 	Service, Operation string
-	// Bucket and Key are set for S3.
-	Bucket, Key string
+	// Method, Bucket and Key are set for S3.
+	Method, Bucket, Key string
 	// Request and Response are the bodies. A source bucket's response is left out.
 	Request, Response []byte
 
@@ -99,6 +99,7 @@ var objectActions = map[string]string{
 }
 
 func (c *Call) classifyS3(request *http.Request) {
+	c.Method = request.Method
 	c.Bucket, c.Key, _ = strings.Cut(request.URL.Path[1:], "/")
 	query := request.URL.Query()
 	query.Del("x-id")

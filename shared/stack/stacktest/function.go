@@ -12,8 +12,6 @@ import (
 // Function is a function as the template describes it.
 type Function struct {
 	ID string
-	// CodeURI is its package, from the root of the repository.
-	CodeURI string
 	// MemorySize is in MB. It is a parameter, and so comes as text.
 	MemorySize int `json:",string"`
 	// Timeout is in seconds.

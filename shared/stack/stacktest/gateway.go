@@ -56,7 +56,7 @@ func (s *Stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if call.Service == "s3" && call.Bucket != s.Outputs["CorpusBucket"] {
 		s.report(call)
-		s.Sources.ServeHTTP(w, r)
+		s.serveSource(w, request)
 		return
 	}
 	reply := s.answer(call, request)

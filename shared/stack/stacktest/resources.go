@@ -131,12 +131,15 @@ func (s *Stack) Properties(id string, into any) error {
 }
 
 func (s *Stack) createBucket(ctx context.Context, id string) error {
-	name := s.resources[id].name
-	if id != "Corpus" {
+	name, store := s.resources[id].name, s.options.Store
+	if id == "Corpus" {
+		store = awstest.Kumo
+	}
+	if store == "" {
 		s.Sources.Bucket(name)
 		return nil
 	}
-	_, err := awstest.S3(awstest.Kumo.Address()).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &name})
+	_, err := awstest.S3(store.Address()).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &name})
 	return err
 }
 

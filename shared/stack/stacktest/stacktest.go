@@ -30,6 +30,8 @@ type Options struct {
 	Configuration string
 	// Ledger is the emulator that holds the table. Kumo holds the rest.
 	Ledger awstest.Emulator
+	// Store, if set, holds the source buckets in place of [Stack.Sources].
+	Store awstest.Emulator
 	// Roles are other accounts' roles by ARN, each with the one bucket that it may read.
 	Roles map[string]string
 	// Bedrock serves a knowledge base, and the bucket that it reads.
