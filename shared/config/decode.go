@@ -83,6 +83,9 @@ func (d decoder) decode(from node, into reflect.Value, as field) error {
 	if _, isPattern := pointer.(*pattern); isPattern && from.joined {
 		return d.errorf(from.line, "%s runs over several lines; begin each pattern with a dash and a space, at the same indentation", as.name)
 	}
+	if _, isMember := pointer.(*groupMember); isMember && from.joined {
+		return d.errorf(from.line, "%s runs over several lines; begin each member with a dash and a space, at the same indentation", as.name)
+	}
 	text, err := d.prepare(from.text, as.secret)
 	if err == nil {
 		err = setScalar(into, text)

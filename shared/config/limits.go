@@ -7,7 +7,9 @@ const (
 	MaxFileBytes = 1 << 20
 	MaxSources   = 1000
 	MaxTargets   = 20
-	MaxNameBytes = 64
+	// MaxGroupSources counts the files and queries under groups.
+	MaxGroupSources = 100
+	MaxNameBytes    = 64
 	// MaxDocumentBytes is the most that S3 copies in one request.
 	MaxDocumentBytes = 5 << 30
 

@@ -64,6 +64,7 @@ func (o origin) parse(data []byte, dir string) (*Config, error) {
 		Corpus  string `yaml:"corpus"`
 		Sources []node `yaml:"sources"`
 		Targets []node `yaml:"targets"`
+		Groups  []node `yaml:"groups"`
 	}
 	if err := (decoder{o, plainText}).decodeFields(root, &top); err != nil {
 		return nil, err
@@ -94,6 +95,9 @@ func (o origin) parse(data []byte, dir string) (*Config, error) {
 		}
 		config.Targets = append(config.Targets, target)
 	}
+	if config.Groups, err = o.readGroups(top.Groups); err != nil {
+		return nil, err
+	}
 	if err := shareBudgets(config.Sources); err != nil {
 		return nil, err
 	}
@@ -123,7 +127,7 @@ func (o origin) readTarget(from node) (Target, error) {
 	return Target{Name: name, Type: kind, Options: options}, err
 }
 
-// readEntry decodes the fields of a source or target that common has, and returns the others.
+// readEntry is readFields for a source or target.
 func (o origin) readEntry(noun string, from node, common any, required ...string) (Options, error) {
 	if from.shape != mapping {
 		return Options{}, o.errorf(from.line, "a %s is a set of fields, with at least %s", noun, strings.Join(required, " and "))
@@ -131,6 +135,17 @@ func (o origin) readEntry(noun string, from node, common any, required ...string
 	if name := strings.TrimSpace(from.child("name").text); checkName(name) == nil {
 		o.entry = fmt.Sprintf("%s %q", noun, name)
 	}
+	options, err := o.readFields(from, common)
+	for _, name := range required {
+		if err == nil && strings.TrimSpace(from.child(name).text) == "" {
+			err = options.missing(noun, name)
+		}
+	}
+	return options, err
+}
+
+// readFields decodes the fields that common has, and returns the others.
+func (o origin) readFields(from node, common any) (Options, error) {
 	own := node{shape: mapping, line: from.line}
 	options := Options{origin: o, fields: own, common: fieldsOf(reflect.TypeOf(common))}
 	for _, given := range from.children {
@@ -146,11 +161,6 @@ func (o origin) readEntry(noun string, from node, common any, required ...string
 			err = o.errorf(value.line, "%w", malformed)
 		}
 	})
-	for _, name := range required {
-		if err == nil && strings.TrimSpace(from.child(name).text) == "" {
-			err = options.missing(noun, name)
-		}
-	}
 	return options, err
 }
 

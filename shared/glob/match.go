@@ -19,11 +19,11 @@ func Match(pattern, path string) bool {
 	// To doublestar a/** matches a itself, which is right for a folder but not for a file.
 	switch {
 	case scope == contents && !isFolder:
-		glob += "/*"
+		return scope.match(glob+"/*", path)
 	case scope == contents:
 		scope = rooted
 	case scope == rooted && isFolder && strings.HasSuffix(glob, "/*"):
-		glob += "*"
+		return scope.match(glob+"*", path)
 	}
 	return scope.match(glob, path)
 }

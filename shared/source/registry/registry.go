@@ -75,6 +75,11 @@ func (r *Registry) Validate(configuration *config.Config) error {
 			return r.mistake(entry, err)
 		}
 	}
+	for _, entry := range configuration.Groups {
+		if err := validateGroups(entry); err != nil {
+			return r.locate(entry.Options, "groups", err)
+		}
+	}
 	return nil
 }
 
@@ -114,14 +119,16 @@ func (r *Registry) kindOf(address string) (source.Kind, error) {
 
 // mistake returns err as a redacted *config.Error that names the source.
 func (r *Registry) mistake(entry config.Source, err error) error {
+	return r.locate(entry.Options, fmt.Sprintf("source %q", entry.Name), err)
+}
+
+// locate returns err as a redacted *config.Error. One that has no line gets that of the options.
+func (r *Registry) locate(options config.Options, entry string, err error) error {
 	located, ok := errors.AsType[*config.Error](err)
 	if !ok {
-		located, _ = errors.AsType[*config.Error](entry.Options.Errorf("%w", err))
+		located, _ = errors.AsType[*config.Error](options.Errorf("%w", err))
 	}
-	return &config.Error{
-		File: located.File, Line: located.Line,
-		Entry: fmt.Sprintf("source %q", entry.Name), Err: r.redacted(located.Err),
-	}
+	return &config.Error{File: located.File, Line: located.Line, Entry: entry, Err: r.redacted(located.Err)}
 }
 
 func (r *Registry) redacted(err error) error { return &redactedError{r.Redact(err.Error()), err} }

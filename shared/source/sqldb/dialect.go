@@ -1,6 +1,8 @@
 package sqldb
 
 import (
+	"context"
+	"database/sql"
 	"net/url"
 	"strings"
 )
@@ -15,6 +17,10 @@ type dialect interface {
 	locate(address *url.URL) (server, error)
 	// classify returns source.ErrAuth, source.ErrPermanent, or nil for a passing error.
 	classify(err error) error
+
+	// begin starts a transaction that is to be rolled back. Where the server allows,
+	// it cannot write, and fails rather than hide rows.
+	begin(ctx context.Context, db *sql.DB) (*sql.Tx, error)
 
 	quote(identifier string) string
 	// kindOf sorts a type, given the driver's name for it.

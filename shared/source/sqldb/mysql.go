@@ -3,6 +3,7 @@ package sqldb
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -108,6 +109,10 @@ func (mySQL) classify(err error) error {
 		return source.ErrPermanent
 	}
 	return classifyState(string(refusal.SQLState[:]))
+}
+
+func (mySQL) begin(ctx context.Context, db *sql.DB) (*sql.Tx, error) {
+	return db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 }
 
 func (mySQL) quote(identifier string) string { return enclose("`", identifier, "`") }

@@ -118,14 +118,20 @@ func (s *Source) scan(ctx context.Context, statement string, p *parameters, into
 	})
 }
 
-// explain types a driver's error, which says what is wrong but holds no password.
 func (s *Source) explain(err error) error {
-	place := s.server.place()
-	switch kind := s.server.dialect.classify(err); {
+	if errors.Is(s.server.dialect.classify(err), source.ErrPermanent) {
+		s.described.Store(nil) // the table may have been altered
+	}
+	return s.server.explain(err)
+}
+
+// explain types a driver's error, which says what is wrong but holds no password.
+func (s server) explain(err error) error {
+	place := s.place()
+	switch kind := s.dialect.classify(err); {
 	case errors.Is(kind, source.ErrAuth):
 		return source.Errorf(kind, "%s refused the login; check the user and password in url: %w", place, err)
 	case errors.Is(kind, source.ErrPermanent):
-		s.described.Store(nil) // the table may have been altered
 		return source.Errorf(kind, "%s refused the request; check the names in the configuration, their letter case, and the user's privileges: %w", place, err)
 	}
 	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {

@@ -2,6 +2,8 @@ package sqldb
 
 import (
 	"cmp"
+	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net"
@@ -67,6 +69,8 @@ func (sqlServer) classify(err error) error {
 	}
 	return nil
 }
+
+func (sqlServer) begin(ctx context.Context, db *sql.DB) (*sql.Tx, error) { return db.BeginTx(ctx, nil) }
 
 func (sqlServer) quote(identifier string) string { return enclose("[", identifier, "]") }
 

@@ -1,0 +1,52 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/source"
+)
+
+// Object is one object that is read for itself, rather than as a source's document.
+type Object struct {
+	bucket *Source
+	key    string
+}
+
+// OpenObject is Open for an address that names an object. The caller closes it.
+func (o *Options) OpenObject(ctx context.Context, address string) (*Object, error) {
+	name, key, _ := strings.Cut(address[min(len(scheme), len(address)):], "/")
+	if !hasScheme(address) || key == "" || strings.HasSuffix(key, "/") {
+		return nil, errors.New("the url must name one object, as in s3://BUCKET/people.csv")
+	}
+	bucket, err := o.Open(ctx, source.Env{Address: scheme + name, Gate: unlimited{}})
+	if err != nil {
+		return nil, err
+	}
+	return &Object{bucket: bucket.(*Source), key: key}, nil
+}
+
+// Read returns the object's bytes, which fail rather than end early.
+func (o *Object) Read(ctx context.Context) (io.ReadCloser, error) {
+	value, err := o.bucket.read(ctx, http.MethodGet, o.bucket.keyPrefix+o.key)
+	return value.Body, err
+}
+
+// Close lets go of idle connections.
+func (o *Object) Close() error { return o.bucket.Close() }
+
+// unlimited is the budget of a single reader, which has only itself to pause.
+type unlimited struct{}
+
+func (unlimited) Wait(ctx context.Context, _ int) error { return ctx.Err() }
+
+func (unlimited) Pause(ctx context.Context, wait time.Duration) {
+	select {
+	case <-time.After(max(wait, time.Second)):
+	case <-ctx.Done():
+	}
+}
