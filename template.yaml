@@ -60,14 +60,19 @@ Parameters:
     Description: The security groups to use with Subnets.
     Type: CommaDelimitedList
     Default: ""
+  FeedConsumer:
+    Description: Whether a program reads the feed, so that an alarm should ring when it stops. With auto, one does unless there are targets.
+    Type: String
+    Default: auto
+    AllowedValues: [auto, "true", "false"]
   AlarmEmail:
     Description: Where to send alarms.
     Type: String
     Default: ""
   Concurrency:
-    Description: The most invocations that each queue has at once.
+    Description: The most invocations that each queue has at once. The default fits a new account's Lambda quota of 10.
     Type: Number
-    Default: 20
+    Default: 2
     MinValue: 2
     MaxValue: 1000
   MemorySize:
@@ -83,6 +88,14 @@ Parameters:
     MinValue: 1
     MaxValue: 900
 
+Rules:
+  Network:
+    Assertions:
+      - AssertDescription: Give both Subnets and SecurityGroups, or neither.
+        Assert: !Or
+          - !And [{"Fn::EachMemberEquals": [!Ref Subnets, ""]}, {"Fn::EachMemberEquals": [!Ref SecurityGroups, ""]}]
+          - !And [!Not [{"Fn::EachMemberEquals": [!Ref Subnets, ""]}], !Not [{"Fn::EachMemberEquals": [!Ref SecurityGroups, ""]}]]
+
 Conditions:
   HasInbox: !Equals [!Ref Bucket, ""]
   HasSourceBuckets: !Not [!Equals [!Join ["", !Ref SourceBuckets], ""]]
@@ -97,6 +110,11 @@ Conditions:
   HasCorpusKey: !Not [!Equals [!Ref CorpusKey, ""]]
   HasSubnets: !Not [!Equals [!Join ["", !Ref Subnets], ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasFeedConsumer: !Or [!Equals [!Ref FeedConsumer, "true"], !And [!Equals [!Ref FeedConsumer, auto], !Equals [!Ref Targets, "false"]]]
+  # Lambda gives a queue two invocations at the least, so a quota of 10 serves five
+  # queues. The deliverer's would be a sixth: notifications then share the live queue.
+  ReadsNotificationQueue: !Or [!Equals [!Ref Targets, "false"], !Not [!Equals [!Ref Concurrency, "2"]]]
+  SharesLiveQueue: !Not [!Condition ReadsNotificationQueue]
 
 Globals:
   Function:
@@ -163,6 +181,7 @@ Resources:
           Type: SQS
           Properties:
             Queue: !GetAtt NotificationQueue.Arn
+            Enabled: !If [ReadsNotificationQueue, true, false]
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
@@ -231,7 +250,7 @@ Resources:
             Queue: !GetAtt DeliveryQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: 25} # each of 20 targets may occupy one
+            ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
 
   # What outlives the stack
 
@@ -352,7 +371,7 @@ Resources:
         detail:
           bucket:
             name: !Split [",", !Join [",", [!If [HasInbox, !Ref Inbox, !Ref Bucket], !If [HasSourceBuckets, !Join [",", !Ref SourceBuckets], !Ref AWS::NoValue]]]]
-      Targets: [{Id: lister, Arn: !GetAtt NotificationQueue.Arn}]
+      Targets: [{Id: lister, Arn: !If [SharesLiveQueue, !GetAtt LiveQueue.Arn, !GetAtt NotificationQueue.Arn]}]
 
   NotificationPolicy:
     Type: AWS::SQS::QueuePolicy
@@ -371,6 +390,20 @@ Resources:
             Action: sqs:SendMessage
             Resource: !GetAtt NotificationQueue.Arn
             Condition: {StringEquals: {"aws:SourceAccount": !Ref AWS::AccountId}}
+
+  LivePolicy: # the rule's events are S3's own, and none can pass for a task
+    Type: AWS::SQS::QueuePolicy
+    Condition: SharesLiveQueue
+    Properties:
+      Queues: [!Ref LiveQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt LiveQueue.Arn
+            Condition: {ArnEquals: {"aws:SourceArn": !GetAtt NotificationRule.Arn}}
 
   # Permissions. The roles that SAM would make could read every queue in the account.
 
@@ -532,6 +565,7 @@ Resources:
                   Action:
                     - bedrock:GetDataSource
                     - bedrock:StartIngestionJob
+                    - bedrock:AssociateThirdPartyKnowledgeBase # a job needs it if the vector store is not AWS's
                     - bedrock:GetIngestionJob
                     - bedrock:ListIngestionJobs
                     - bedrock:IngestKnowledgeBaseDocuments
@@ -562,6 +596,24 @@ Resources:
     Properties:
       Subscription: !If [HasAlarmEmail, [{Protocol: email, Endpoint: !Ref AlarmEmail}], !Ref AWS::NoValue]
 
+  # An alarm begins without data, so missing data must not ring it. Reports that
+  # stop are announced as its return to that state.
+
+  ListerAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The lister has been failing for a quarter of an hour, and may be unable to start. Run tidemark status.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref Lister}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 5 # every tick of a period
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   OverdueAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -574,8 +626,9 @@ Resources:
       EvaluationPeriods: 2
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
-      TreatMissingData: breaching
+      TreatMissingData: missing
       AlarmActions: [!Ref Alarms]
+      InsufficientDataActions: [!Ref Alarms]
 
   HeldAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -609,6 +662,7 @@ Resources:
 
   FeedAlarm:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasFeedConsumer
     Properties:
       AlarmDescription: An event has waited a day for its consumer. Events are kept for 14 days.
       Namespace: AWS/SQS
@@ -635,36 +689,40 @@ Resources:
       EvaluationPeriods: 2
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
-      TreatMissingData: breaching
+      TreatMissingData: missing
       AlarmActions: [!Ref Alarms]
+      InsufficientDataActions: [!Ref Alarms]
 
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Properties:
-      DashboardBody: !Sub |
-        {"widgets": [
-          {"type": "alarm", "width": 24, "height": 2, "properties": {
-            "alarms": ["${OverdueAlarm.Arn}", "${HeldAlarm.Arn}", "${DeadLetterAlarm.Arn}", "${FeedAlarm.Arn}"]}},
-          {"type": "metric", "width": 8, "properties": {"title": "Work", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
-            ["Tidemark", "Listed", "Stack", "${AWS::StackName}", {"yAxis": "right"}],
-            [".", "Fetched", ".", "."], [".", "Failed", ".", "."], [".", "Events", ".", "."]]}},
-          {"type": "metric", "width": 8, "properties": {"title": "Documents", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-            ["Tidemark", "Documents", "Stack", "${AWS::StackName}", {"yAxis": "right"}],
-            [".", "Backlog", ".", "."], [".", "Failing", ".", "."], [".", "Held", ".", "."]]}},
-          {"type": "metric", "width": 8, "properties": {"title": "Oldest message, in seconds", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${Feed.QueueName}", {"label": "feed"}],
-            ["...", "${LiveQueue.QueueName}", {"label": "live"}], ["...", "${BackfillQueue.QueueName}", {"label": "backfill"}]]}},
-          {"type": "metric", "width": 8, "properties": {"title": "Longest time since a success, in seconds", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-            ["Tidemark", "SinceSuccess", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 8, "properties": {"title": "Budget remaining", "region": "${AWS::Region}", "metrics": [
-            [{"id": "left", "expression": "SEARCH('{Tidemark,Budget,Stack} MetricName=\"BudgetRemaining\" Stack=\"${AWS::StackName}\"', 'Minimum', 300)"}]]}},
-          {"type": "metric", "width": 8, "properties": {"title": "Share of the time throttled", "region": "${AWS::Region}", "metrics": [
-            [{"id": "share", "expression": "RATE(SEARCH('{Tidemark,Budget,Stack} MetricName=\"Throttled\" Stack=\"${AWS::StackName}\"', 'Maximum', 300))"}]]}},
-          {"type": "log", "width": 24, "properties": {"title": "Sources", "region": "${AWS::Region}",
-            "query": "SOURCE '${Logs}' | filter msg = 'status' | stats latest(health), latest(documents), latest(backlog), latest(failing), latest(held) by source"}},
-          {"type": "log", "width": 24, "properties": {"title": "Problems", "region": "${AWS::Region}",
-            "query": "SOURCE '${Logs}' | filter level in ['WARN', 'ERROR'] | fields @timestamp, source, target, msg, error, cause | sort @timestamp desc | limit 50"}}
-        ]}
+      DashboardBody: !Sub
+        - |
+          {"widgets": [
+            {"type": "alarm", "width": 24, "height": 2, "properties": {
+              "alarms": ["${ListerAlarm.Arn}", "${OverdueAlarm.Arn}", "${HeldAlarm.Arn}", "${DeadLetterAlarm.Arn}"${feed}${target}]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Work", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["Tidemark", "Listed", "Stack", "${AWS::StackName}", {"yAxis": "right"}],
+              [".", "Fetched", ".", "."], [".", "Failed", ".", "."], [".", "Events", ".", "."]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Documents", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["Tidemark", "Documents", "Stack", "${AWS::StackName}", {"yAxis": "right"}],
+              [".", "Backlog", ".", "."], [".", "Failing", ".", "."], [".", "Held", ".", "."]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Oldest message, in seconds", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${Feed.QueueName}", {"label": "feed"}],
+              ["...", "${LiveQueue.QueueName}", {"label": "live"}], ["...", "${BackfillQueue.QueueName}", {"label": "backfill"}]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Longest time since a success, in seconds", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["Tidemark", "SinceSuccess", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Budget remaining", "region": "${AWS::Region}", "metrics": [
+              [{"id": "left", "expression": "SEARCH('{Tidemark,Budget,Stack} MetricName=\"BudgetRemaining\" Stack=\"${AWS::StackName}\"', 'Minimum', 300)"}]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Share of the time throttled", "region": "${AWS::Region}", "metrics": [
+              [{"id": "share", "expression": "RATE(SEARCH('{Tidemark,Budget,Stack} MetricName=\"Throttled\" Stack=\"${AWS::StackName}\"', 'Maximum', 300))"}]]}},
+            {"type": "log", "width": 24, "properties": {"title": "Sources", "region": "${AWS::Region}",
+              "query": "SOURCE '${Logs}' | filter msg = 'status' | stats latest(health), latest(documents), latest(backlog), latest(failing), latest(held) by source"}},
+            {"type": "log", "width": 24, "properties": {"title": "Problems", "region": "${AWS::Region}",
+              "query": "SOURCE '${Logs}' | filter level in ['WARN', 'ERROR'] | fields @timestamp, source, target, msg, error, cause | sort @timestamp desc | limit 50"}}
+          ]}
+        - feed: !If [HasFeedConsumer, !Sub ', "${FeedAlarm.Arn}"', ""]
+          target: !If [HasTargets, !Sub ', "${TargetAlarm.Arn}"', ""]
 
 Outputs:
   Feed: {Description: The queue of change events, Value: !Ref Feed}
@@ -672,11 +730,12 @@ Outputs:
   SourceBucket: {Description: The bucket that is synced without any configuration, Value: !If [HasInbox, !Ref Inbox, !Ref Bucket]}
   SourceName: {Description: That bucket's name as a source, Value: !If [HasInbox, inbox, !Ref Bucket]}
   Roles: {Description: The roles that another account must admit, Value: !Sub "${ListerRole.Arn},${FetcherRole.Arn},${SweeperRole.Arn}"}
-  NotificationQueue: {Description: Accepts S3 notifications from buckets and topics, Value: !GetAtt NotificationQueue.Arn}
+  NotificationQueue: {Condition: ReadsNotificationQueue, Description: Accepts S3 notifications from buckets and topics, Value: !GetAtt NotificationQueue.Arn}
   Lister: {Description: Accepts S3 notifications directly, Value: !GetAtt Lister.Arn}
   Alarms: {Description: The topic that alarms are sent to, Value: !Ref Alarms}
   Name: {Value: !Ref AWS::StackName}
   Configuration: {Value: !Ref Configuration}
+  FeedConsumer: {Value: !If [HasFeedConsumer, "true", "false"]}
   SettleSeconds: {Value: !Ref SettleSeconds}
   Ledger: {Value: !Ref Ledger}
   ListerQueue: {Value: !Ref ListerQueue}

@@ -28,7 +28,7 @@ func (w *workspace) queueStatus(ctx context.Context) []queueStatus {
 	feed := queueStatus{Name: "feed", Messages: backlog.Messages, OldestSeconds: int64(backlog.Oldest.Seconds())}
 	if err != nil {
 		feed.Cause, feed.Next = err.Error(), permit
-	} else if backlog.Oldest > consumerPatience {
+	} else if w.deployed.FeedHasConsumer && backlog.Oldest > consumerPatience {
 		feed.Cause = fmt.Sprintf("its consumer has stopped or is behind: the oldest event has waited %s", backlog.Oldest.Round(time.Minute))
 		feed.Next = "start the consumer. Events are kept 14 days; after a longer stop, run `tidemark replay --stack " + w.stackName + "`"
 	}

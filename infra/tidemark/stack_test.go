@@ -125,14 +125,28 @@ func TestFailedWorkInAStackIsShownAndRetried(t *testing.T) {
 	o.run(exitDone, "status").says("docs: healthy", "feed: 1 message", "dead letters: 0 messages")
 }
 
-func TestAStacksStoppedConsumerIsNamed(t *testing.T) {
-	o := newOperator(t, openDocs, nil)
+// withOldEvent returns the operator of a stack whose feed has held an event for three hours.
+func withOldEvent(t *testing.T, configuration string, parameters map[string]string) operator {
+	o := newOperator(t, configuration, parameters)
 	o.fillBucket(1)
 	o.stack.Run(`{"task":"list"}`)
 	o.env = append(o.env, "AWS_ENDPOINT_URL_CLOUDWATCH="+awstest.Proxy(t, func(*awstest.Call) *awstest.Reply {
 		return stacktest.Ages(map[time.Duration]time.Duration{time.Minute: 3 * time.Hour})
 	}))
+	return o
+}
+
+func TestAStacksStoppedConsumerIsNamed(t *testing.T) {
+	o := withOldEvent(t, openDocs, nil)
 	o.run(exitDone, "status").says("feed: 1 message", "its consumer has stopped", "3h", o.suggests("replay"))
+}
+
+func TestAFeedThatNoOneIsMeantToReadIsWell(t *testing.T) {
+	configuration := openDocs + "targets: [{" + webhooktest.New(t).Fields() + ", audience: public}]"
+	o := withOldEvent(t, configuration, map[string]string{"Targets": "true"})
+	o.run(exitDone, "status", "--json").says(`{"name":"feed","messages":1,"oldest_seconds":10800}`)
+	o = withOldEvent(t, configuration, map[string]string{"Targets": "true", "FeedConsumer": "true"})
+	o.run(exitDone, "status").says("its consumer has stopped")
 }
 
 func TestAStacksTargetIsCheckedShownAndReplayedTo(t *testing.T) {

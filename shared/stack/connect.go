@@ -31,6 +31,8 @@ type Connection struct {
 	Options engine.Options
 	// Roles are the ARNs that the functions read sources as.
 	Roles []string
+	// FeedHasConsumer is false if events are meant to wait in the feed until they expire.
+	FeedHasConsumer bool
 
 	stack       Stack
 	settings    aws.Config
@@ -56,7 +58,8 @@ func Connect(ctx context.Context, name string) (*Connection, error) {
 	}
 	return &Connection{
 		Options: s.Options(settings), Roles: strings.Split(outputs["Roles"], ","),
-		stack: s, settings: settings, deadLetters: outputs["DeadLetters"],
+		FeedHasConsumer: outputs["FeedConsumer"] != "false",
+		stack:           s, settings: settings, deadLetters: outputs["DeadLetters"],
 	}, nil
 }
 

@@ -37,6 +37,11 @@ type Role struct {
 	Lanes []queue.Lane
 }
 
+// takes also gives the fetcher hints, which a small stack has arrive on the live queue.
+func (r Role) takes(message queue.Message) bool {
+	return slices.Contains(r.Lanes, message.Lane()) || message.Task == queue.Look && slices.Contains(r.Lanes, queue.LiveLane)
+}
+
 // The functions of the stack.
 var (
 	Lister  = Role{"lister", []queue.Lane{queue.ListerLane}}
@@ -142,7 +147,7 @@ func withReserve(ctx context.Context) (context.Context, context.CancelFunc) {
 
 func (f *Function) handle(ctx context.Context, message queue.Message) error {
 	switch {
-	case !slices.Contains(f.role.Lanes, message.Lane()):
+	case !f.role.takes(message):
 		return fmt.Errorf("the %s does not take the task %q: send it to the %s queue", f.role.Name, message.Task, message.Lane())
 	case message.Task == reportTask:
 		return f.reportStatus(ctx)

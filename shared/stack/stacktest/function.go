@@ -1,6 +1,7 @@
 package stacktest
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"path/filepath"
@@ -32,7 +33,28 @@ type event struct {
 		Input, Queue          string
 		BatchSize             int32
 		FunctionResponseTypes []string
+		Enabled               *bool
+		ScalingConfig         struct{ MaximumConcurrency json.Number }
 	}
+}
+
+// polls reports whether the event is an event source mapping that is turned on.
+func (e event) polls() bool {
+	return e.Type == "SQS" && (e.Properties.Enabled == nil || *e.Properties.Enabled)
+}
+
+// Concurrency returns the most invocations that the stack's queues can cause at once.
+func (s *Stack) Concurrency() (total int) {
+	const unbounded = 1250 // Lambda's own limit for one queue.
+	for _, f := range s.Functions {
+		for _, e := range f.events {
+			if e.polls() {
+				most, _ := e.Properties.ScalingConfig.MaximumConcurrency.Int64()
+				total += cmp.Or(int(most), unbounded)
+			}
+		}
+	}
+	return total
 }
 
 func (s *Stack) describeFunction(id string) (*Function, error) {

@@ -54,6 +54,18 @@ func (p *InProcess) setenv(environ []string) {
 	}
 }
 
+// enter sets a function's environment until leave is called.
+func (p *InProcess) enter(f *Function) (leave func()) {
+	p.setenv(f.Environ)
+	return func() {
+		for _, setting := range f.Environ {
+			name, _, _ := strings.Cut(setting, "=")
+			p.t.Setenv(name, "")
+		}
+		p.setenv(p.Environ())
+	}
+}
+
 // Invoke is an [Invoker].
 func (p *InProcess) Invoke(ctx context.Context, f *Function, payload []byte) ([]byte, error) {
 	if p.warm[f] == nil {
@@ -63,8 +75,7 @@ func (p *InProcess) Invoke(ctx context.Context, f *Function, payload []byte) ([]
 		}
 		p.warm[f] = started
 	}
-	p.setenv(f.Environ)
-	defer p.setenv(p.Environ())
+	defer p.enter(f)()
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(f.Timeout)*time.Second)
 	defer cancel()
 	return p.warm[f].Invoke(ctx, payload)
@@ -72,8 +83,7 @@ func (p *InProcess) Invoke(ctx context.Context, f *Function, payload []byte) ([]
 
 // Launch starts a process of a function, apart from the one that Invoke uses.
 func (p *InProcess) Launch(ctx context.Context, f *Function, logs io.Writer) (*function.Function, error) {
-	p.setenv(f.Environ)
-	defer p.setenv(p.Environ())
+	defer p.enter(f)()
 	return function.New(ctx, roles[f.ID], logs)
 }
 

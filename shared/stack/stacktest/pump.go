@@ -1,6 +1,7 @@
 package stacktest
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -46,9 +47,32 @@ func (s *Stack) Notify(ctx context.Context, detailType, bucket, key string) erro
 	if !slices.Contains(rule.EventPattern.DetailType, detailType) || !slices.Contains(rule.EventPattern.Detail.Bucket.Name, bucket) {
 		return nil
 	}
+	if err := s.admitsEventBridge(rule.Targets[0].Arn); err != nil {
+		return err
+	}
 	detail := awstest.JSON(map[string]map[string]string{"bucket": {"name": bucket}, "object": {"key": key}}).Payload
 	event := awstest.JSON(events.EventBridgeEvent{Version: "0", Source: "aws.s3", DetailType: detailType, Time: time.Now(), Detail: detail}).Payload
 	return s.Send(ctx, s.idOf(rule.Targets[0].Arn), string(event))
+}
+
+// admitsEventBridge reports a queue whose policy would have the rule's events dropped.
+func (s *Stack) admitsEventBridge(arn string) error {
+	for id, r := range s.resources {
+		if r.kind != "AWS::SQS::QueuePolicy" {
+			continue
+		}
+		var attached struct {
+			Queues         []string
+			PolicyDocument json.RawMessage
+		}
+		if err := s.Properties(id, &attached); err != nil {
+			return err
+		}
+		if slices.Contains(attached.Queues, s.resources[s.idOf(arn)].ref) && bytes.Contains(attached.PolicyDocument, []byte("events.amazonaws.com")) {
+			return nil
+		}
+	}
+	return fmt.Errorf("no policy lets EventBridge write to %s", arn)
 }
 
 // Send puts a message on the queue with a logical ID.
@@ -90,7 +114,7 @@ func (s *Stack) Pump(ctx context.Context, invoke Invoker) error {
 		delivered, waiting := 0, 0
 		for _, id := range slices.Sorted(maps.Keys(s.Functions)) {
 			for _, e := range s.Functions[id].events {
-				if e.Type != "SQS" {
+				if !e.polls() {
 					continue
 				}
 				n, err := s.deliver(ctx, s.Functions[id], e, invoke)

@@ -89,6 +89,9 @@ func Deploy(ctx context.Context, options Options) (*Stack, error) {
 	if s.template, err = readTemplate(filepath.Join(root, "template.yaml")); err != nil {
 		return nil, err
 	}
+	if err := s.checkRules(); err != nil {
+		return nil, err
+	}
 	if s.layers, err = os.MkdirTemp("", s.Name); err != nil {
 		return nil, err
 	}

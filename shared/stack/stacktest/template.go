@@ -2,9 +2,11 @@ package stacktest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -15,6 +17,12 @@ type template struct {
 	Parameters map[string]struct {
 		Type    string
 		Default any
+	}
+	Rules map[string]struct {
+		Assertions []struct {
+			Assert            any
+			AssertDescription string
+		}
 	}
 	Conditions map[string]any
 	Globals    struct{ Function map[string]any }
@@ -83,6 +91,18 @@ func (s scope) read(part, into any) (err error) {
 	return convert(s.evaluate(part), into)
 }
 
+// checkRules refuses the parameters that CloudFormation would.
+func (s scope) checkRules() error {
+	for _, rule := range s.Rules {
+		for _, assertion := range rule.Assertions {
+			if s.evaluate(assertion.Assert) != true {
+				return errors.New(assertion.AssertDescription)
+			}
+		}
+	}
+	return nil
+}
+
 func (s scope) holds(condition string) bool {
 	return condition == "" || s.evaluate(s.Conditions[condition]) == true
 }
@@ -100,7 +120,7 @@ func (s scope) evaluate(value any) any {
 	case map[string]any:
 		fields := map[string]any{}
 		for name, field := range value {
-			if strings.HasPrefix(name, "!") {
+			if name = strings.Replace(name, "Fn::", "!", 1); strings.HasPrefix(name, "!") {
 				return s.call(name, field)
 			}
 			if field := s.evaluate(field); field != nil {
@@ -130,6 +150,14 @@ func (s scope) call(function string, argument any) any {
 		return at(2)
 	case "!Not":
 		return at(0) != true
+	case "!And":
+		return !slices.Contains(s.evaluate(arguments).([]any), false)
+	case "!Or":
+		return slices.Contains(s.evaluate(arguments).([]any), true)
+	case "!Condition":
+		return s.holds(argument.(string))
+	case "!EachMemberEquals":
+		return !slices.ContainsFunc(at(0).([]any), func(member any) bool { return member != at(1) })
 	case "!Equals":
 		return at(0) == at(1)
 	case "!Split":
