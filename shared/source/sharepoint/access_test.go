@@ -29,6 +29,7 @@ func TestGrantsBecomePrincipals(t *testing.T) {
 	}{
 		{grant: toSam.As("owner"), want: sam},
 		{grant: toSam.As("SP.Limited Access")},
+		{grant: toSam.As(graphtest.RestrictedView)},
 		{grant: graphtest.Group("ABC"), want: "group:abc"},
 		{grant: grant{Claim: "c:0o.c|federateddirectoryclaimprovider|abc_o"}, want: "group:abc_o"},
 		{grant: graphtest.Employees, want: employees},
@@ -40,6 +41,7 @@ func TestGrantsBecomePrincipals(t *testing.T) {
 		{grant: grant{Link: "existingAccess", User: "sam@example.com"}, trust: trusting},
 		{grant: grant{Link: "organization", User: "sam@example.com"}},
 		{grant: grant{Link: "organization"}, trust: trusting, want: employees},
+		{grant: grant{Link: "organization", User: "guest@example.org"}, trust: trusting, want: employees},
 		{grant: grant{Link: "anonymous"}},
 		{grant: grant{Link: "anonymous"}, trust: trusting, want: "public"},
 		{grant: grant{Link: "anonymous", Password: true}, trust: trusting},
@@ -119,13 +121,13 @@ func TestAGrantEndsOnTime(t *testing.T) {
 	w.wantCalls(graphtest.ListPermissions, 0)
 }
 
-func TestALibrarysOwnRulesAreReadDaily(t *testing.T) {
+func TestALibrarysOwnRulesAreReadHourly(t *testing.T) {
 	w := newTenant(t, graphtest.Options{})
 	for n := range 3 {
 		w.docs.Put("a.txt", fmt.Sprint(n))
 		w.sync()
 	}
-	w.Advance(rootRulesLife)
+	w.Advance(time.Hour)
 	if records := w.sync().Records; len(records) > 0 {
 		t.Errorf("listed %v", records)
 	}

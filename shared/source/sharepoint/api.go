@@ -37,6 +37,8 @@ type api struct {
 	client *http.Client
 	gate   source.Gate
 	signIn *signIn
+	// probe, if set, is a link that belongs to no site; see [api.isolate].
+	probe string
 }
 
 // call is one request.
@@ -103,7 +105,27 @@ func (a *api) open(ctx context.Context, c call) (*http.Response, error) {
 		return response, nil
 	}
 	defer response.Body.Close()
-	return nil, failure(c.what, response.StatusCode, web.Peek(response, 8<<10))
+	err = failure(c.what, response.StatusCode, web.Peek(response, 8<<10))
+	if c.link == a.base.String()+a.probe {
+		return nil, err
+	}
+	return nil, a.isolate(ctx, err)
+}
+
+// isolate makes a 401 the refusal of one site if the token is good elsewhere.
+// It returns any other error as it is.
+func (a *api) isolate(ctx context.Context, err error) error {
+	answer, _ := errors.AsType[*statusError](err)
+	if a.probe == "" || statusOf(err) != http.StatusUnauthorized || answer.code == "InvalidAuthenticationToken" {
+		return err
+	}
+	switch elsewhere := a.do(ctx, call{what: answer.what, link: a.probe, cost: costList}, &struct{}{}); {
+	case elsewhere == nil || lasting(elsewhere):
+		return source.Errorf(source.ErrPermanent, "%w; the token is good elsewhere, so the site shuts the app out: "+
+			"look at its policies in the SharePoint admin centre, or exclude it", answer)
+	default:
+		return elsewhere
+	}
 }
 
 // do decodes the answer to a call.
@@ -195,9 +217,10 @@ func statusOf(err error) int {
 
 func notFound(err error) bool { return statusOf(err) == http.StatusNotFound }
 
-// refused reports whether the app is shut out, by its rights or by a lock on the site.
+// refused reports whether the app is shut out, by its rights or by a lock or policy on the site.
 func refused(err error) bool {
-	return statusOf(err) == http.StatusForbidden || statusOf(err) == http.StatusLocked
+	status := statusOf(err)
+	return status == http.StatusForbidden || status == http.StatusLocked || status == http.StatusUnauthorized && lasting(err)
 }
 
 // confined reports whether a failure concerns only what was asked for, so that

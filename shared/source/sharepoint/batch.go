@@ -60,7 +60,10 @@ func batch[T any](ctx context.Context, a *api, calls []call) ([]answer[T], error
 			part := &answers[start+i]
 			if reply.Status/100 == 2 {
 				part.err = decode(parts[i].what, reply.Body, &part.value)
-			} else if part.err = failure(parts[i].what, reply.Status, reply.Body); !confined(part.err) {
+				continue
+			}
+			part.err = a.isolate(ctx, failure(parts[i].what, reply.Status, reply.Body))
+			if !confined(part.err) {
 				return nil, part.err
 			}
 		}

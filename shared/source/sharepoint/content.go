@@ -48,7 +48,9 @@ const maxDownloadTries = 3
 // was found, and then it is found again, so that record and bytes agree.
 func (s *Source) open(ctx context.Context, found document) (source.Value, error) {
 	for try := 1; ; try++ {
-		if found.library.isPage(found.item.Name) {
+		if marker := found.record.Marker(); marksDraft(marker) {
+			return source.Value{}, draftError(marker)
+		} else if found.library.isPage(found.item.Name) {
 			return s.renderPage(ctx, found)
 		} else if found.item.Malware != nil {
 			return source.Value{}, source.Errorf(source.ErrUnavailable, "SharePoint has flagged the file as malware")
@@ -80,7 +82,7 @@ func (s *Source) open(ctx context.Context, found document) (source.Value, error)
 }
 
 func otherVersion(served, found string) bool {
-	return served != "" && !strings.EqualFold(strings.Trim(served, `"`), strings.Trim(found, `"`))
+	return !strings.EqualFold(strings.Trim(served, `"`), strings.Trim(found, `"`))
 }
 
 func (s *Source) download(ctx context.Context, found document) (*http.Response, error) {

@@ -25,14 +25,14 @@ func (w *tenant) once(route graphtest.Route, do func()) {
 }
 
 func TestDownloadsNeverCarryTheToken(t *testing.T) {
-	w := newTenant(t, graphtest.Options{})
-	w.env.Address = w.site.Address()
-	direct, redirected := w.docs.Put("a.txt", "text"), w.site.Pages().Put("logo.png", "image")
-	w.sync()
-	w.read(direct)
-	w.read(redirected)
-	if usage := w.TakeUsage(); usage.Calls[graphtest.Download] != 2 || usage.Calls[graphtest.GetContent] != 1 || usage.LeakedTokens > 0 {
-		t.Errorf("the usage is %+v", usage)
+	for redirects, options := range []graphtest.Options{{}, {NoSelectedLinks: true}} {
+		w := newTenant(t, options)
+		key := w.docs.Put("a.txt", "text")
+		w.sync()
+		w.read(key)
+		if usage := w.TakeUsage(); usage.Calls[graphtest.Download] != 1 || usage.Calls[graphtest.GetContent] != redirects || usage.LeakedTokens > 0 {
+			t.Errorf("the usage is %+v", usage)
+		}
 	}
 }
 

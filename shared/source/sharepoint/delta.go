@@ -1,12 +1,12 @@
 package sharepoint
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -16,18 +16,40 @@ import (
 // report changes to those rules. It needs full control.
 const preferSharing = "hierarchicalsharing, deltashowsharingchanges, deltashowremovedasdeleted, deltatraversepermissiongaps"
 
-// delta takes one page of a library's changes into its tree.
-func (l *listing) delta(ctx context.Context, lib *library) error {
-	c := call{what: "list " + lib.String(), link: l.Link, cost: costItem}
-	if l.Link == "" {
-		c.link, c.cost = drivePath(lib.ID)+"/root/delta"+itemFields+"&$top="+strconv.Itoa(l.pageSize), costList
-	}
+func (s *Source) deltaCall(lib *library, query string) call {
+	c := call{what: "list " + lib.String(), link: drivePath(lib.ID) + "/root/delta" + query + "&$top=" + strconv.Itoa(s.pageSize), cost: costItem}
 	if lib.SeesAllGrants {
 		c.prefer = preferSharing
 	}
+	return c
+}
+
+// takeChangesLink comes before an enumeration, which needs a $select to tell
+// drafts. Any $select suppresses the sharing flag and stays in the links that
+// follow, so later changes are read from this link instead.
+func (l *listing) takeChangesLink(ctx context.Context, lib *library) error {
+	var latest collection[item]
+	c := l.deltaCall(lib, "?token=latest")
+	if err := l.graph.do(ctx, c, &latest); err != nil {
+		return err
+	} else if latest.DeltaLink == "" {
+		return source.Errorf(source.ErrPermanent, "%s: the answer has no delta link; check endpoint", c.what)
+	}
+	l.Stage, l.Changes = stageDelta, latest.DeltaLink
+	return nil
+}
+
+// delta takes one page of a library's changes into its tree.
+func (l *listing) delta(ctx context.Context, lib *library) error {
+	c := l.deltaCall(lib, itemFields)
+	if l.Link == "" {
+		c.cost = costList
+	} else {
+		c.link = l.Link
+	}
 	var page collection[item]
 	switch err := l.graph.do(ctx, c, &page); {
-	case statusOf(err) == http.StatusGone && l.Link != "":
+	case statusOf(err) == http.StatusGone && l.Link != "", malformed(err) && l.Stage == stageLibrary:
 		return source.Errorf(source.ErrCursorExpired, "%s: Graph asks for a new enumeration", c.what)
 	case err != nil:
 		return err
@@ -46,7 +68,7 @@ func (l *listing) delta(ctx context.Context, lib *library) error {
 		return nil
 	}
 	l.Stage = stageRecheck
-	return l.advance(ctx, lib, lib.linkAt(l.since), page.DeltaLink)
+	return l.advance(ctx, lib, lib.linkAt(l.since), cmp.Or(l.Changes, page.DeltaLink))
 }
 
 // apply brings the tree up to date with a page.
@@ -57,7 +79,7 @@ func (l *listing) apply(ctx context.Context, t *tree, page []item) error {
 	latest, flagged := map[string]*item{}, map[string]bool{}
 	for i, it := range page {
 		latest[it.ID] = &page[i]
-		flagged[it.ID] = flagged[it.ID] || strings.EqualFold(it.SharedChanged, "true")
+		flagged[it.ID] = flagged[it.ID] || bool(it.SharedChanged)
 	}
 	ids := slices.Sorted(maps.Keys(latest))
 	if err := t.load(ctx, ids); err != nil {
@@ -132,18 +154,27 @@ func (l *listing) successor(t *tree, it *item, reshared bool) *node {
 		after.Epoch, after.Binned = t.library.Epoch, true
 		return &after
 	}
-	after := nodeOf(t.library, it)
-	// Only a change of sharing ends an item's own rules. Reading them for an item
-	// that inherits costs units; the opposite mistake would leak it.
-	after.OwnRules = after.Root || it.Shared != nil || known != nil && known.OwnRules && !reshared
+	after := nodeOf(t.library, it, stored)
+	after.OwnRules = after.Root || it.Shared != nil
+	after.HadRules = !after.OwnRules && !reshared && known != nil && (known.OwnRules || known.HadRules)
 	if after.Folder {
 		return after
 	}
 	after.Run = l.Run
-	if _, steady := markerOf(t.library, it); !steady {
-		if after.Marker, after.ETag = (identity.Hash{}), it.ETag; stored != nil && stored.ETag == it.ETag && it.ETag != "" {
-			after.Marker = stored.Marker
-		}
+
+	// What delta leaves out is taken from the stored node if the file is as it
+	// was, and is otherwise left to be read by ID.
+	unchanged := stored != nil && it.ETag != "" && stored.ETag == it.ETag && !marksDraft(stored.Marker)
+	_, steady := markerOf(t.library, it, after.Edition)
+	if it.Publication == nil {
+		after.Edition = editionOf(stored)
+	}
+	switch {
+	case it.Publication != nil && steady:
+	case !unchanged || stored.Marker.IsZero() || after.Edition == editionUnknown:
+		after.Marker = identity.Hash{}
+	case !steady:
+		after.Marker = stored.Marker
 	}
 	return after
 }

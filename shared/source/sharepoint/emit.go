@@ -25,23 +25,24 @@ func (l *listing) emit(ctx context.Context, t *tree, files []located) (later []v
 	var ready []located
 	var stale, untagged []string
 	for _, file := range files {
-		holder := file.rules.item
 		needsTag := t.current(file.id).Marker.IsZero()
-		needsRules := t.library.SeesAllGrants && (known[holder] == nil || known[holder].Run != l.Run) && !slices.Contains(stale, holder)
-		if needsTag && len(untagged) == maxTagReads || needsRules && len(stale) == maxRuleReads {
+		// A file whose rules are read on itself may still inherit, and then only
+		// the rules above it show a change.
+		needsRules := slices.DeleteFunc(holdersOf([]located{file}), func(holder string) bool {
+			return !t.library.SeesAllGrants || known[holder] != nil && known[holder].Run == l.Run || slices.Contains(stale, holder)
+		})
+		if needsTag && len(untagged) == maxTagReads || len(stale)+len(needsRules) > maxRuleReads {
 			later = append(later, visit{ID: file.id})
 			continue
 		}
-		if ready = append(ready, file); needsTag {
+		ready, stale = append(ready, file), append(stale, needsRules...)
+		if needsTag {
 			untagged = append(untagged, file.id)
-		}
-		if needsRules {
-			stale = append(stale, holder)
 		}
 	}
 	for ids := range slices.Chunk(untagged, batchSize) {
-		if err := l.readContentTags(ctx, t, ids); err != nil {
-			return nil, fmt.Errorf("read content tags: %w", err)
+		if err := l.readMarkers(ctx, t, ids); err != nil {
+			return nil, fmt.Errorf("read the versions of files: %w", err)
 		}
 	}
 	for ids := range slices.Chunk(stale, batchSize) {
@@ -56,28 +57,34 @@ func (l *listing) emit(ctx context.Context, t *tree, files []located) (later []v
 	return later, nil
 }
 
-func holdersOf(files []located) []string {
-	holders := make([]string, len(files))
-	for i, file := range files {
-		holders[i] = file.rules.item
+// holdersOf returns the items whose rules decide the files' readers.
+func holdersOf(files []located) (holders []string) {
+	for _, file := range files {
+		if above := file.rules.container; above != "" && above != file.rules.item {
+			holders = append(holders, above)
+		}
+		holders = append(holders, file.rules.item)
 	}
 	return holders
 }
 
-// readContentTags gives a marker to files that delta reported with neither hash nor cTag.
-func (l *listing) readContentTags(ctx context.Context, t *tree, ids []string) error {
+// readMarkers gives a marker to files of which delta did not tell the content, or whether it is a draft.
+func (l *listing) readMarkers(ctx context.Context, t *tree, ids []string) error {
 	answers, err := l.items(ctx, t.library, ids, costItem)
 	if err != nil {
 		return err
 	}
-	tagged := changes{}
+	marked := changes{}
 	for i, id := range ids {
 		n := *t.current(id)
-		// Otherwise the eTag stands in, at the cost of a needless download at worst.
-		if n.Marker = tagMarker(n.ETag); answers[i].err == nil && answers[i].value.File != nil {
-			n.Marker, _ = markerOf(t.library, &answers[i].value)
+		if it := &answers[i].value; answers[i].err == nil && it.File != nil {
+			read := nodeOf(t.library, it, &n)
+			n.Marker, n.ETag, n.Edition = read.Marker, read.ETag, read.Edition
+		} else {
+			// The eTag stands in, at the cost of a needless download at worst.
+			n.Marker, n.ETag = tagMarker(n.ETag), ""
 		}
-		tagged[id] = &n
+		marked[id] = &n
 	}
-	return t.save(ctx, tagged)
+	return t.save(ctx, marked)
 }

@@ -127,7 +127,7 @@ func TestAFailedPageDeletesNothing(t *testing.T) {
 	w.want(created(12))
 	w.docs.RemoveSilently("a/11.txt")
 	w.docs.Put("a/0.txt", "on page 2")
-	w.Fail(graphtest.Fault{Route: graphtest.Delta, Match: w.docs.ID, Skip: 2, Status: http.StatusInternalServerError})
+	w.Fail(graphtest.Fault{Route: graphtest.Delta, Match: w.docs.ID, Skip: 3, Status: http.StatusInternalServerError})
 	w.rig.Sweep().Want(t, engine.Counts{Failed: 1, Fetched: 1, Updated: 1})
 	w.Heal()
 	w.want(engine.Counts{Deleted: 1})
@@ -142,8 +142,8 @@ func TestAnExpiredDeltaLinkCostsOneListing(t *testing.T) {
 	w.docs.Put("a/1.txt", "edited")
 	w.docs.Remove("a/2.txt")
 	w.docs.ExpireDeltaLinks()
-	// The three are Site Pages, the 410 and the new listing.
-	if usage := w.want(engine.Counts{Fetched: 1, Updated: 1, Deleted: 1}); usage.Calls[graphtest.Delta] != 3 {
+	// The four are Site Pages, the 410, a new link and the new listing.
+	if usage := w.want(engine.Counts{Fetched: 1, Updated: 1, Deleted: 1}); usage.Calls[graphtest.Delta] != 4 {
 		t.Errorf("it cost %v", usage.Calls)
 	}
 	w.rig.Verify()
@@ -274,35 +274,6 @@ func TestOnePageThatAlwaysFailsKeepsItsLastVersion(t *testing.T) {
 		!strings.Contains(w.rig.Documents()[failures[0].Key].Body, "first") {
 		t.Errorf("the failures are %+v", failures)
 	}
-}
-
-func TestAPageBeingEditedKeepsItsPublishedText(t *testing.T) {
-	w := newSynced(t, graphtest.Options{})
-	pages := w.site.Pages()
-	key := pages.Put("Home.aspx", "published")
-	w.want(created(1))
-	pages.Put("Home.aspx", "draft")
-	pages.SetVersion("Home.aspx", 1, 1)
-	w.want(engine.Counts{})
-	w.rig.Sweep().Want(t, engine.Counts{})
-	if body := w.rig.Documents()[key].Body; !strings.Contains(body, "published") {
-		t.Errorf("the page holds %q", body)
-	}
-	pages.SetVersion("Home.aspx", 2, 0)
-	w.want(engine.Counts{Fetched: 1, Updated: 1})
-	w.rig.Verify()
-}
-
-func TestAPageThatIsUnpublishedLeaves(t *testing.T) {
-	w := newSynced(t, graphtest.Options{})
-	pages := w.site.Pages()
-	pages.Put("Layoffs.aspx", "published by mistake")
-	w.want(created(1))
-	pages.SetVersion("Layoffs.aspx", 0, 2)
-	w.want(engine.Counts{Deleted: 1})
-	pages.SetVersion("Layoffs.aspx", 1, 0)
-	w.want(created(1))
-	w.rig.Verify()
 }
 
 func TestAFileThatIsFlaggedAsMalwareLaterLeaves(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
@@ -84,6 +83,15 @@ func (r *refresh) step(ctx context.Context) (bool, error) {
 	if err != nil || len(next) == 0 {
 		return false, err
 	}
+	if collection, _ := splitRestrictedGroup(next[0]); collection != "" {
+		span := source.Under(restrictedGroup(collection, ""))
+		span.After = max(span.After, r.cursor.After)
+		groups, err := r.wanted(ctx, span, r.src.pageSize)
+		if err != nil || len(groups) == 0 {
+			return true, err
+		}
+		return true, r.readRestrictedGroups(ctx, collection, groups)
+	}
 	collection, number := splitSiteGroup(next[0])
 	if collection == "" {
 		r.cursor.After = next[0]
@@ -97,8 +105,8 @@ func (r *refresh) step(ctx context.Context) (bool, error) {
 	return true, r.readSiteGroups(ctx, strings.ToLower(collection), groups)
 }
 
-// wanted returns the groups in a span that are named or in use, in order. Of
-// those in use it takes no more than limit, unless that is 0.
+// wanted returns the groups in a span that are named or in use, in order: no
+// more than limit, unless that is 0.
 //
 // One that is only in use can do nothing but admit. So it is no failure to pass
 // over it where the app is known to publish no ACLs, or no site groups.
@@ -125,7 +133,11 @@ func (r *refresh) wanted(ctx context.Context, span source.Span, limit int) ([]st
 		}
 	}
 	slices.Sort(groups)
-	return slices.Compact(groups), nil
+	groups = slices.Compact(groups)
+	if limit > 0 && len(groups) > limit {
+		groups = groups[:limit]
+	}
+	return groups, nil
 }
 
 func (r *refresh) readDirectoryGroup(ctx context.Context, group string) error {
@@ -155,11 +167,10 @@ func (r *refresh) readSiteGroups(ctx context.Context, collection string, groups 
 	}
 	for _, group := range groups {
 		_, number := splitSiteGroup(group)
-		at := slices.IndexFunc(existing, func(candidate siteGroup) bool { return strconv.Itoa(candidate.ID) == number })
-		if at < 0 {
+		members, exists := r.src.siteGroupMembers(existing, number)
+		if !exists {
 			continue
 		}
-		members := r.src.siteGroupMembers(existing[at])
 		r.add(group, members)
 		for _, member := range members {
 			if !access.IsUser(member) && !slices.Contains(r.cursor.Nested, member) {

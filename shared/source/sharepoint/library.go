@@ -1,11 +1,13 @@
 package sharepoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -21,7 +23,15 @@ type library struct {
 	Seen int `json:"seen"`
 	// Removed is the listing that found it gone.
 	Removed int `json:"removed,omitempty"`
+	// Failing is when listings began to fail in it.
+	Failing time.Time `json:"failing,omitzero"`
+	// Method is that of its latest enumeration.
+	Method int `json:"method,omitempty"`
 }
+
+// method rises when trees and links that were made before no longer say enough.
+// Each library is then enumerated once more, which downloads nothing.
+const method = 1
 
 // description is what every record of a library depends on.
 type description struct {
@@ -59,7 +69,7 @@ func (p progress) linkAt(mark int) string {
 
 func describe(d drive, owner site) description {
 	_, at := locationOf(d.WebURL)
-	owner.Owned = false
+	owner = site{ID: owner.ID, Path: owner.Path, Restricted: owner.Restricted}
 	return description{Name: d.Name, Path: at, Site: owner, Pages: holdsPages(at)}
 }
 
@@ -81,7 +91,7 @@ func (s *Source) libraries() source.Shelf[library] { return shelfOf[library](s.s
 func (s *Source) covers(d drive) bool {
 	host, at := locationOf(d.WebURL)
 	switch {
-	case host != s.address.host || len(at) == 0 || !at.startsWith(s.address.root) && !s.address.root.startsWith(at):
+	case host != s.address.host || len(at) == 0 || isContainer(at) || !at.startsWith(s.address.root) && !s.address.root.startsWith(at):
 		return false
 	case holdsPages(at):
 		return s.withPages
@@ -118,27 +128,16 @@ func (l *listing) catalogue(ctx context.Context, owner site, drives []drive, see
 	return l.libraries().Put(ctx, updated)
 }
 
-// isGone asks after a drive that no site names. Being left out of a list is no
-// proof: Graph leaves out what the app may not see.
-func (s *Source) isGone(ctx context.Context, id, name string) (bool, error) {
-	var d drive
-	err := s.graph.do(ctx, call{what: "find " + name, link: drivePath(id) + driveFields, cost: costItem}, &d)
-	if notFound(err) {
-		return true, nil
-	}
-	return err == nil && !s.covers(d), err
-}
-
 // libraryOf finds the library of a key or an access reference.
 func (s *Source) libraryOf(ctx context.Context, id string) (*library, error) {
 	lib, err := s.libraries().One(ctx, id)
 	if err != nil || lib != nil && lib.Removed == 0 {
 		return lib, err
 	}
-	if gone, err := s.isGone(ctx, id, "a library"); err != nil {
-		return nil, err
-	} else if gone {
+	if gone, err := s.isGone(ctx, id, "a library"); gone || malformed(err) {
 		return nil, source.Errorf(source.ErrNotFound, "the library is no longer part of %s", s.address)
+	} else if err != nil {
+		return nil, err
 	}
 	return nil, source.Errorf(source.ErrPermanent, "the library has not been listed yet: the next sync takes it in")
 }
@@ -180,16 +179,28 @@ func (l *listing) stepLibrary(ctx context.Context) error {
 	default:
 		err = l.prune(ctx, lib)
 	}
-	if !confined(err) {
-		return err
+	if confined(err) {
+		return l.abandon(ctx, lib, err)
 	}
+	if finished := err == nil && l.Stage == stageLibrary; finished && lib.Removed == 0 && !lib.Failing.IsZero() {
+		lib.Failing = time.Time{}
+		return l.libraries().Set(ctx, lib.ID, lib)
+	}
+	return err
+}
 
-	gap := source.Gap{Prefix: keyOf(lib.ID, ""), Err: err, AccessLost: refused(err) || notFound(err)}
+// abandon leaves a library as a gap.
+func (l *listing) abandon(ctx context.Context, lib *library, cause error) error {
+	lib.Failing = cmp.Or(lib.Failing, l.now())
+	gap := source.Gap{Prefix: keyOf(lib.ID, ""), Err: cause, AccessLost: l.hopeless(cause, lib.Failing)}
+	if len(lib.Path) > len(l.address.root) {
+		gap.Path = strings.Join(lib.Path[len(l.address.root):], "/")
+	}
 	l.page = source.Page{Gaps: []source.Gap{gap}}
 	// The next listing starts where this one did. Only an enumeration lists
 	// again the documents whose access was lost, or mends a link or tree gone bad.
 	link := lib.linkAt(l.since)
-	if lasting(err) || l.Enumerating {
+	if gap.AccessLost || l.Enumerating {
 		link = ""
 	}
 	l.leave()
@@ -229,7 +240,7 @@ func (l *listing) enter(ctx context.Context, lib *library) error {
 		return l.libraries().Set(ctx, lib.ID, nil)
 	}
 	if lib.Seen != l.Run {
-		if gone, err := l.isGone(ctx, lib.ID, lib.String()); err != nil {
+		if gone, err := l.hasVanished(ctx, lib); err != nil {
 			return err
 		} else if gone {
 			lib.Removed, l.Stage = l.Run, stagePrune
@@ -237,7 +248,7 @@ func (l *listing) enter(ctx context.Context, lib *library) error {
 		}
 		lib.Removed = 0
 	}
-	if l.Link = lib.linkAt(l.since); l.Link != "" {
+	if l.Link = lib.linkAt(l.since); l.Link != "" && lib.Method == method {
 		if err := l.delta(ctx, lib); !errors.Is(err, source.ErrCursorExpired) {
 			return err
 		}
@@ -245,14 +256,14 @@ func (l *listing) enter(ctx context.Context, lib *library) error {
 	if err := l.enumerate(ctx, lib); err != nil {
 		return err
 	}
-	return l.delta(ctx, lib)
+	return l.takeChangesLink(ctx, lib)
 }
 
 // enumerate starts a library from nothing. What the enumeration leaves out is
 // missing rather than reported deleted, so the engine's holds apply to it.
 func (l *listing) enumerate(ctx context.Context, lib *library) error {
 	lib.reset()
-	l.Link, l.Enumerating = "", true
+	lib.Method, l.Link, l.Enumerating = method, "", true
 	l.page.Whole = []string{keyOf(lib.ID, "")}
 	return l.libraries().Set(ctx, lib.ID, lib)
 }

@@ -42,6 +42,8 @@ type cursor struct {
 	// At is the latest site or library that the listing reached.
 	At   string `json:"at,omitempty"`
 	Link string `json:"link,omitempty"`
+	// Changes is where the next listing goes on after an enumeration.
+	Changes string `json:"changes,omitempty"`
 	// Enumerating says that the library is being listed from nothing.
 	Enumerating bool `json:"enumerating,omitempty"`
 	// Visited names the visits that the last page made, which can now be forgotten.

@@ -112,10 +112,11 @@ func TestAnIdleListingMakesTwoRequestsADrive(t *testing.T) {
 		w.env.Address = acme + address
 		w.docs.Put("a/b.txt", "text")
 		w.sync()
-		for _, wait := range []time.Duration{0, discoverEvery} {
+		for hours, wait := range []time.Duration{0, time.Hour} {
 			w.Advance(wait)
 			w.sync()
-			if usage := w.TakeUsage(); usage.Requests-usage.Calls[graphtest.SignIn] > 2*drives {
+			// Hourly, the one library that holds a file has its readers read too.
+			if usage := w.TakeUsage(); usage.Requests-usage.Calls[graphtest.SignIn] > 2*drives+hours {
 				t.Errorf("%s, after %s: %v", address, wait, usage.Calls)
 			}
 		}

@@ -134,10 +134,11 @@ func (s *Source) find(ctx context.Context, drive string, ids []string, cost int)
 // refreshed returns the node for a file's present state. Bytes that no listing
 // has seen may have come with new rules, so their permissions are read directly.
 func (t *tree) refreshed(id string, it *item) *node {
-	n := unvettedNode(t.library, it)
+	n := unvettedNode(t, it)
 	n.Run = math.MaxInt
 	if listed := t.current(id); listed != nil {
-		if n.OwnRules = listed.OwnRules; listed.Marker == n.Marker && listed.Parent == n.Parent {
+		n.OwnRules, n.HadRules = listed.OwnRules, listed.HadRules
+		if listed.Marker == n.Marker && listed.Parent == n.Parent {
 			n.Unvetted, n.Run = listed.Unvetted, listed.Run
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
@@ -103,21 +104,31 @@ func (s *Source) siteGroups(ctx context.Context, at path) ([]siteGroup, error) {
 		what: what, cost: costPermissions,
 		link: at.escaped() + "/_api/web/SiteGroups?$expand=Users&$select=Id,Users/Email,Users/LoginName&$top=5000",
 	})
-	switch {
-	case refused(err) || statusOf(err) != 0 && errors.Is(err, source.ErrAuth):
-		return nil, source.Errorf(source.ErrPermanent, "%s: HTTP %d; grant the app Sites.FullControl.All "+
-			"under API permissions > SharePoint, as well as under Microsoft Graph", what, statusOf(err))
-	case notFound(err): // Graph has just shown the site, so this does not say that its groups are gone.
-		return nil, source.Errorf(source.ErrPermanent, "%s: HTTP %d; check site_endpoint", what, statusOf(err))
-	}
-	return groups, err
+	return groups, explainSiteAPI(what, err)
 }
 
-func (s *Source) siteGroupMembers(group siteGroup) (members []string) {
-	for _, user := range group.Users {
+// explainSiteAPI gives the remedy for a failure of SharePoint's own API.
+func explainSiteAPI(what string, err error) error {
+	switch {
+	case refused(err) || statusOf(err) != 0 && errors.Is(err, source.ErrAuth):
+		return source.Errorf(source.ErrPermanent, "%s: HTTP %d; grant the app Sites.FullControl.All "+
+			"under API permissions > SharePoint, as well as under Microsoft Graph", what, statusOf(err))
+	case notFound(err): // Graph has just shown the site, so this does not say that it is gone.
+		return source.Errorf(source.ErrPermanent, "%s: HTTP %d; check site_endpoint", what, statusOf(err))
+	}
+	return err
+}
+
+// siteGroupMembers reports false if none of the groups has the number.
+func (s *Source) siteGroupMembers(groups []siteGroup, number string) (members []string, exists bool) {
+	at := slices.IndexFunc(groups, func(group siteGroup) bool { return strconv.Itoa(group.ID) == number })
+	if at < 0 {
+		return nil, false
+	}
+	for _, user := range groups[at].Users {
 		if principal := s.principalOfClaim(user.LoginName, user.Email); principal != "" {
 			members = append(members, principal)
 		}
 	}
-	return members
+	return members, true
 }

@@ -56,6 +56,8 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	graph, graphErr := parseEndpoint("endpoint", o.Endpoint, cloud.graph)
 	login, loginErr := parseEndpoint("login_endpoint", o.LoginEndpoint, cloud.login)
 	rest, restErr := parseEndpoint("site_endpoint", o.SiteEndpoint, address.host)
+	adminHost := strings.Replace(address.host, ".", "-admin.", 1)
+	admin, _ := parseEndpoint("site_endpoint", o.SiteEndpoint, adminHost) // It fails as rest does.
 	links, linksErr := parseTrustedLinks(o.TrustLinks)
 	if err := errors.Join(graphErr, loginErr, restErr, linksErr); err != nil {
 		return nil, err
@@ -84,7 +86,9 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 		now:       time.Now,
 		pageSize:  1000,
 	}
+	s.graph.probe = "/sites/getAllSites?$select=id&$top=1"
 	if app.certificate != nil {
+		s.admin = newAPI(admin, env.Gate, &signIn{app: app, resource: "https://" + adminHost})
 		s.rest = newAPI(rest, env.Gate, &signIn{app: app, resource: "https://" + address.host})
 	}
 	return s, nil

@@ -116,6 +116,9 @@ func (s *Source) aclOf(permissions []permission, owner site) (acl *access.ACL, e
 			expires = until
 		}
 	}
+	if owner.Restricted {
+		restrict(acl, owner)
+	}
 	return acl.Canonical(), expires
 }
 
@@ -123,7 +126,8 @@ func (s *Source) aclOf(permissions []permission, owner site) (acl *access.ACL, e
 const never = "0001-01-01T00:00:00Z"
 
 // readingRoles leave out Limited Access, which only opens the way to something
-// below, and custom levels, of which Graph gives only the name.
+// below, and custom levels, of which Graph gives only the name. Restricted View
+// may come with no role at all, and cannot then be told from either.
 var readingRoles = []string{"read", "write", "owner", "sp.full control", "sp.view only", "sp.restricted view"}
 
 func (s *Source) readersOf(p permission, owner site) (readers []string, public bool) {
@@ -138,7 +142,7 @@ func (s *Source) readersOf(p permission, owner site) (readers []string, public b
 			return nil, s.links.anonymous && !p.HasPassword
 		case p.Link.Scope == "organization" && s.links.organisation:
 			return []string{s.employees()}, false
-		case p.Link.Scope != "users":
+		case p.Link.Scope != "users": // The people that any other link names get in by the link alone.
 			return nil, false
 		}
 	}

@@ -32,7 +32,8 @@ var (
 
 // OwnsGroup implements [source.GroupReader].
 func (s *Source) OwnsGroup(principal string) bool {
-	return s.isAllUsers(principal) || entraGroupForm.MatchString(principal) || siteGroupForm.MatchString(principal)
+	return s.isAllUsers(principal) || entraGroupForm.MatchString(principal) || siteGroupForm.MatchString(principal) ||
+		restrictedGroupForm.MatchString(principal)
 }
 
 func (s *Source) isAllUsers(principal string) bool {

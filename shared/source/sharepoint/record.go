@@ -13,31 +13,42 @@ import (
 func keyOf(drive, item string) string { return drive + ":" + item }
 
 // nodeOf leaves out what only delta can tell: whether the item has its own rules.
-func nodeOf(l *library, it *item) *node {
+// Earlier is the item's node so far, or nil.
+func nodeOf(l *library, it *item, earlier *node) *node {
 	n := &node{Epoch: l.Epoch, Parent: it.ParentReference.ID, Name: it.Name, Folder: it.File == nil}
 	if it.Root != nil {
 		n.Root, n.OwnRules, n.Parent, n.Name = true, true, "", ""
 	}
 	if !n.Folder {
 		n.Size, n.Modified, n.Editor = it.Size, it.LastModifiedDateTime.UTC(), it.LastModifiedBy.User.DisplayName
-		n.Marker, _ = markerOf(l, it)
+		n.ETag, n.Edition = it.ETag, editionOf(earlier).following(it.Publication, l.isPage(it.Name))
+		n.Marker, _ = markerOf(l, it, n.Edition)
 	}
 	return n
 }
 
+func editionOf(n *node) edition {
+	if n == nil {
+		return editionUnknown
+	}
+	return n.Edition
+}
+
 // unvettedNode is for an item that was read by ID, which does not show whether it inherits.
-func unvettedNode(l *library, it *item) *node {
-	n := nodeOf(l, it)
+func unvettedNode(t *tree, it *item) *node {
+	n := nodeOf(t.library, it, t.loaded[it.ID])
 	n.Unvetted = true
 	return n
 }
 
 // markerOf prefers what a rename leaves alone. It reports false if the item
 // offers only its eTag, which every change moves.
-func markerOf(l *library, it *item) (identity.Hash, bool) {
+func markerOf(l *library, it *item, standing edition) (identity.Hash, bool) {
 	switch {
 	case it.Malware != nil: // The scan may come long after the upload, and changes no hash.
 		return identity.OfFields("malware"), true
+	case it.Publication.isDraft():
+		return standing.markerOfDraft(), true
 	case l.isPage(it.Name):
 		return identity.OfFields("page", it.ETag), true
 	case it.Size == 0:
@@ -106,7 +117,7 @@ func (s *Source) fetchAncestors(ctx context.Context, t *tree, ids []string, keep
 			} else if answer.err != nil {
 				return answer.err
 			} else {
-				fetched[lacking[i]] = unvettedNode(t.library, &answer.value)
+				fetched[lacking[i]] = unvettedNode(t, &answer.value)
 			}
 		}
 		if err := keep(fetched); err != nil {
@@ -120,11 +131,9 @@ func (s *Source) fetchAncestors(ctx context.Context, t *tree, ids []string, keep
 func (s *Source) items(ctx context.Context, l *library, ids []string, cost int) ([]answer[item], error) {
 	calls := make([]call, len(ids))
 	for i, id := range ids {
-		// Without $select an item comes with its download link.
-		calls[i] = call{what: "read an item of " + l.String(), link: itemPath(l.ID, id), cost: cost}
-		if l.Pages {
-			calls[i].link += itemFields + ",sharepointIds"
-		}
+		// Only by its old name does a $select keep the download link.
+		link := itemPath(l.ID, id) + itemFields + ",sharepointIds,content.downloadUrl"
+		calls[i] = call{what: "read an item of " + l.String(), link: link, cost: cost}
 	}
 	return batch[item](ctx, s.graph, calls)
 }

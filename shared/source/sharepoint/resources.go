@@ -1,11 +1,22 @@
 package sharepoint
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // These are Graph's resources, cut down to the fields in use.
 
 // facet is a property that matters only by being there.
 type facet *struct{}
+
+// flag is a boolean that Graph documents as the text "True", and sends as true.
+type flag bool
+
+func (f *flag) UnmarshalJSON(data []byte) error {
+	*f = flag(strings.EqualFold(strings.Trim(string(data), `"`), "true"))
+	return nil
+}
 
 type collection[T any] struct {
 	Value     []T    `json:"value"`
@@ -25,7 +36,7 @@ type drive struct {
 	System           facet
 }
 
-const itemFields = "?$select=id,name,size,eTag,cTag,lastModifiedDateTime,lastModifiedBy,parentReference,file,folder,package,root,deleted,shared,malware"
+const itemFields = "?$select=id,name,size,eTag,cTag,lastModifiedDateTime,lastModifiedBy,parentReference,file,folder,package,root,deleted,shared,malware,publication"
 
 type item struct {
 	ID, Name, ETag, CTag string
@@ -40,7 +51,8 @@ type item struct {
 	}
 	Root, Deleted, Shared, Malware facet
 	SharepointIDs                  struct{ ListItemUniqueID string }
-	SharedChanged                  string `json:"@microsoft.graph.sharedChanged"`
+	Publication                    *publication
+	SharedChanged                  flag   `json:"@microsoft.graph.sharedChanged"`
 	DownloadURL                    string `json:"@microsoft.graph.downloadUrl"`
 }
 
@@ -65,7 +77,7 @@ type directoryObject struct {
 
 type sitePage struct {
 	Title           string
-	PublishingState struct{ Level, VersionID string }
+	PublishingState publication
 	CanvasLayout    struct {
 		HorizontalSections []struct{ Columns []webParts }
 		VerticalSection    webParts

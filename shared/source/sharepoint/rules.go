@@ -24,14 +24,20 @@ type rules struct {
 	// Unread says that the read failed, and Refused that it will again.
 	Unread  bool `json:"unread,omitempty"`
 	Refused bool `json:"refused,omitempty"`
+	// Failing is when the reads began to fail.
+	Failing time.Time `json:"failing,omitzero"`
 }
 
 // atOnce is the due time of what the next recheck must read.
 var atOnce = time.Unix(0, 0).UTC()
 
-// rootRulesLife bounds how long a library can miss a change to the site from
-// which it inherits. Delta is not documented to report one.
-const rootRulesLife = 24 * time.Hour
+// readersLife bounds how long a library can miss a change to the site from which
+// it inherits, which delta is not documented to report. It is short of an hour
+// so that the listing which ends the hour is sure to find them due.
+const readersLife = 55 * time.Minute
+
+// failureGrace is how long readers stand while passing failures keep them from being confirmed.
+const failureGrace = 24 * time.Hour
 
 func (t *tree) rules() source.Shelf[rules] { return shelfOf[rules](t.store, "rules") }
 
@@ -132,7 +138,7 @@ func (l *listing) readRules(ctx context.Context, t *tree, ids []string, known ma
 		due, undone = map[string]*string{}, map[string]*string{}
 	)
 	for i, id := range ids {
-		before, after := known[id], l.rulesOf(t.current(id), answers[i])
+		before, after := known[id], l.rulesOf(t.current(id), answers[i], known[id])
 		known[id], read[t.prefix+id] = after, after
 		if after.Unread {
 			failures = append(failures, source.Gap{Prefix: keyOf(t.library.ID, id), Err: answers[i].err})
@@ -163,15 +169,21 @@ func (l *listing) readRules(ctx context.Context, t *tree, ids []string, known ma
 	)
 }
 
-func (l *listing) rulesOf(n *node, read answer[readership]) *rules {
+func (l *listing) rulesOf(n *node, read answer[readership], before *rules) *rules {
 	if read.err != nil {
-		return &rules{Run: l.Run, Due: atOnce, Unread: true, Refused: lasting(read.err)}
+		since := cmp.Or(cmp.Or(before, &rules{}).Failing, l.now())
+		return &rules{Run: l.Run, Due: atOnce, Unread: true, Refused: l.hopeless(read.err, since), Failing: since}
 	}
 	r := &rules{Run: l.Run, ACL: read.value.acl, Due: read.value.expires}
-	if limit := l.now().Add(rootRulesLife); n.Root && (r.Due.IsZero() || limit.Before(r.Due)) {
+	if limit := l.now().Add(readersLife); n.Root && (r.Due.IsZero() || limit.Before(r.Due)) {
 		r.Due = limit
 	}
 	return r
+}
+
+// hopeless reports whether a failure is lasting, or has lasted too long to wait for.
+func (s *Source) hopeless(err error, since time.Time) bool {
+	return lasting(err) || s.now().Sub(since).Abs() >= failureGrace
 }
 
 // overturn reports whether what was listed under earlier rules must be listed

@@ -20,8 +20,8 @@ import (
 type Source struct {
 	address address
 	graph   *api
-	// rest is SharePoint's own API, or nil without a certificate.
-	rest *api
+	// rest is SharePoint's own API and admin its admin centre's. Without a certificate both are nil.
+	rest, admin *api
 	// downloads carries no credentials: its links are signed.
 	downloads *http.Client
 	gate      source.Gate
@@ -49,7 +49,7 @@ const concurrency = 16
 
 // Traits implements [source.Source].
 func (s *Source) Traits() source.Traits {
-	return source.Traits{Place: s.address.place(), NativeAccess: true, Budget: s.budget, Concurrency: concurrency}
+	return source.Traits{Place: s.address.place(), NativeAccess: true, Files: true, Budget: s.budget, Concurrency: concurrency}
 }
 
 const (
@@ -65,7 +65,9 @@ const (
 // Check implements [source.Checker].
 func (s *Source) Check(ctx context.Context) ([]string, error) {
 	home, err := s.resolve(ctx)
-	if err != nil {
+	if s.address.tenant && refused(err) {
+		return []string{fmt.Sprintf("the app's rights were not checked, because the root site refuses it: %v", err)}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	drives, err := s.drivesOf(ctx, home, true)
@@ -98,7 +100,7 @@ func (s *Source) Check(ctx context.Context) ([]string, error) {
 	} else if _, err := s.siteGroups(ctx, home.Path); err != nil {
 		advice = append(advice, fmt.Sprintf("the members of site groups cannot be published: %v", err))
 	}
-	return advice, nil
+	return append(advice, s.adviseOnRestriction(ctx, home)...), nil
 }
 
 func readsDirectory(roles []string) bool {

@@ -89,7 +89,7 @@ func TestCheckNamesTheMissingRight(t *testing.T) {
 		want        []string
 	}{
 		"everything":   {certificate: true},
-		"secret":       {want: []string{"set certificate"}},
+		"secret":       {want: []string{"site groups", adviceRestriction}},
 		"read only":    {roles: []string{"Sites.Read.All"}, want: []string{"Sites.FullControl.All"}},
 		"no directory": {roles: []string{"Sites.FullControl.All"}, certificate: true, want: []string{"GroupMember.Read.All"}},
 	} {

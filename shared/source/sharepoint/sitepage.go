@@ -25,13 +25,9 @@ func (s *Source) renderPage(ctx context.Context, found document) (source.Value, 
 		return source.Value{}, source.Errorf(source.ErrUnavailable, "Graph gives the text of modern pages only, not of classic pages or templates")
 	case err != nil:
 		return source.Value{}, err
-	case page.PublishingState.Level == "" || page.PublishingState.Level == "published":
-	case strings.HasPrefix(page.PublishingState.VersionID, "0."):
-		// It may have been unpublished, so no text that was synced before still stands.
-		return source.Value{}, source.Errorf(source.ErrUnavailable, "the page has no published version; it is read once published")
-	default:
-		// Graph gives only the newest version, which the page's readers may not see.
-		return source.Value{}, source.Errorf(source.ErrUnpublished, "the page's newest version is a draft; it is read once published")
+	case page.PublishingState.isDraft():
+		// Its file was published a moment ago. The next listing tells what stands.
+		return source.Value{}, draftError(draftMarker)
 	}
 	return source.Value{Record: found.record, ContentType: "text/html", Body: io.NopCloser(strings.NewReader(page.html()))}, nil
 }

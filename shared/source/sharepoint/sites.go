@@ -1,9 +1,9 @@
 package sharepoint
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -32,7 +32,14 @@ type site struct {
 	Path path   `json:"path"`
 	// Owned is Graph's answer where the token does not say whether the app has full control.
 	Owned bool `json:"owned,omitempty"`
+	// Restricted says that it had Restricted Access Control at PolicyRead.
+	Restricted bool      `json:"restricted,omitempty"`
+	PolicyRead time.Time `json:"policy_read,omitzero"`
 }
+
+// isContainer recognises the storage of Loop and of other apps. Graph lists it
+// among the sites, but SharePoint tells neither its groups nor its policies.
+func isContainer(at path) bool { return at.startsWith(path{"contentstorage"}) }
 
 // name sorts a subsite after its parent, so that one pass reaches the sites it finds.
 func (s site) name() string { return fmt.Sprintf("%03d/%s", len(s.Path), s.ID) }
@@ -66,11 +73,15 @@ func (l *listing) start(ctx context.Context) error {
 	l.Run, l.Stage = known.Run, stageSites
 	if l.since == 0 || known.Home == "" {
 		home, err := l.resolve(ctx)
-		if err != nil {
+		switch {
+		case l.address.tenant && refused(err):
+			home.ID = l.address.host // The root site is only one of many.
+		case err != nil:
 			return l.loseAddress(known, err)
-		}
-		if err := l.sites().Set(ctx, home.name(), &home); err != nil {
-			return err
+		default:
+			if err := l.remember(ctx, []site{home}); err != nil {
+				return err
+			}
 		}
 		known.Home, known.Discovered = home.ID, time.Time{}
 	}
@@ -108,12 +119,11 @@ func (s *Source) resolve(ctx context.Context) (site, error) {
 			}
 			return site{ID: found.ID, Path: names}, nil
 		}
-		malformed := statusOf(err) == http.StatusBadRequest
 		switch {
-		case !malformed && !notFound(err):
+		case !malformed(err) && !notFound(err):
 			return site{}, err
 		case depth > s.address.collectionDepth():
-		case malformed:
+		case malformed(err):
 			return site{}, fmt.Errorf("%w; the host does not belong to this tenant: check url and tenant", err)
 		default:
 			return site{}, fmt.Errorf("%w; there is no such site: copy its address from the browser (some begin /teams/ rather than /sites/)", err)
@@ -143,14 +153,32 @@ func (l *listing) findSites(ctx context.Context) error {
 
 // addSites leaves out other hosts, such as those of personal OneDrives.
 func (l *listing) addSites(ctx context.Context, found []siteResource) error {
-	sites := map[string]*site{}
+	var sites []site
 	for _, resource := range found {
-		if host, names := locationOf(resource.WebURL); host == l.address.host {
-			next := site{ID: resource.ID, Path: names}
-			sites[next.name()] = &next
+		if host, names := locationOf(resource.WebURL); host == l.address.host && !isContainer(names) {
+			sites = append(sites, site{ID: resource.ID, Path: names})
 		}
 	}
-	return l.sites().Put(ctx, sites)
+	return l.remember(ctx, sites)
+}
+
+// remember stores sites without losing what is known of their policies.
+func (l *listing) remember(ctx context.Context, sites []site) error {
+	names := make([]string, len(sites))
+	for i, found := range sites {
+		names[i] = found.name()
+	}
+	known, err := l.sites().Get(ctx, names...)
+	if err != nil {
+		return err
+	}
+	updated := map[string]*site{}
+	for i, found := range sites {
+		stored := cmp.Or(known[i], &found)
+		stored.Path = found.Path
+		updated[names[i]] = stored
+	}
+	return l.sites().Put(ctx, updated)
 }
 
 // nextSite brings the libraries of one site into the catalogue.
@@ -173,6 +201,9 @@ func (l *listing) nextSite(ctx context.Context) error {
 
 	l.At = next[0].Name
 	current := next[0].Value
+	if isContainer(current.Path) {
+		return l.sites().Set(ctx, l.At, nil)
+	}
 	home := current.ID == known.Home && !l.address.tenant
 	switch err := l.surveySite(ctx, current, home); {
 	case !confined(err):
@@ -199,13 +230,18 @@ func (l *listing) surveySite(ctx context.Context, current site, home bool) error
 	if err != nil {
 		return err
 	}
+	if complete {
+		if err := l.noteRestriction(ctx, &current); err != nil {
+			return err
+		}
+	}
 	if err := l.catalogue(ctx, current, drives, complete); err != nil || !l.Discover {
 		return err
 	}
 	if !complete {
 		l.page.Warnings = append(l.page.Warnings, adviceFullControl)
 	} else if l.rest == nil && home {
-		l.page.Warnings = append(l.page.Warnings, adviceCertificate)
+		l.page.Warnings = append(l.page.Warnings, adviceCertificate, adviceRestriction+": set certificate")
 	}
 	if home && l.missesPages(current, drives) {
 		l.page.Warnings = append(l.page.Warnings, adviceNoPages)

@@ -29,22 +29,29 @@ type node struct {
 
 	// OwnRules says that the item does not inherit its permissions.
 	OwnRules bool `json:"own,omitempty"`
+	// HadRules says that delta has stopped showing the item's own rules, but has
+	// not flagged their end. Reading them for an item that inherits costs units;
+	// the opposite mistake would leak it.
+	HadRules bool `json:"had,omitempty"`
 	// Unvetted says that delta has not reported this state, so it may have its own rules.
 	Unvetted bool `json:"unvetted,omitempty"`
 
 	// Run is the listing that last reported a file.
 	Run int `json:"r,omitempty"`
-	// Marker is zero until the file's cTag has been read, if it needs one.
+	// Marker is zero until the file has been read by ID, if delta says too little of it.
 	Marker   identity.Hash `json:"h,omitzero"`
 	Size     int64         `json:"s,omitempty"`
 	Modified time.Time     `json:"t,omitzero"`
 	Editor   string        `json:"by,omitempty"`
-	// ETag is kept only where the Marker costs a request of its own.
-	ETag string `json:"etag,omitempty"`
+	// ETag shows whether the Marker still holds.
+	ETag    string  `json:"etag,omitempty"`
+	Edition edition `json:"ed,omitempty"`
 }
 
 // hasRules reports whether permissions are read on the item rather than above it.
-func (n *node) hasRules() bool { return n != nil && !n.Binned && (n.OwnRules || n.Unvetted) }
+func (n *node) hasRules() bool {
+	return n != nil && !n.Binned && (n.OwnRules || n.HadRules || n.Unvetted)
+}
 
 // spread is how many shelves share a tree. Each costs a page one more read and
 // two more writes, and lets DynamoDB take 1,000 more writes a second.

@@ -2,7 +2,6 @@ package graphtest
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -43,6 +42,9 @@ var Employees = Grant{Claim: "c:0-.f|rolemanager|spo-grid-all-users/" + Tenant}
 // Everyone leaves out guests too, unless an administrator has changed the tenant's default.
 var Everyone = Grant{Claim: "c:0(.s|true"}
 
+// RestrictedView is a role that Graph gives as no role at all.
+const RestrictedView = "Restricted View"
+
 // As returns the grant with another role.
 func (g Grant) As(role string) Grant {
 	g.Role = role
@@ -78,6 +80,9 @@ func (g Grant) grantee() object {
 // resource never has inheritedFrom, as in SharePoint. A grant that has expired is still listed.
 func (g Grant) resource(n int) object {
 	permission := object{"id": strconv.Itoa(n), "roles": []string{cmp.Or(g.Role, "read")}, "expirationDateTime": g.Expires.UTC().Format(time.RFC3339)}
+	if g.Role == RestrictedView {
+		permission["roles"] = []string{}
+	}
 	grantee := g.grantee()
 	switch {
 	case g.Invited != "":
@@ -210,23 +215,4 @@ func (s *Server) directoryObjects(names []string) []object {
 		}
 	}
 	return objects
-}
-
-// listSiteGroups is SharePoint's own API.
-func (s *Server) listSiteGroups(c *call) reply {
-	site := s.siteAt(c.args[0])
-	if site == nil {
-		return refuse(http.StatusNotFound, "-1")
-	} else if !site.ownedByApp() {
-		return refuse(http.StatusForbidden, "-2147024891, System.UnauthorizedAccessException")
-	}
-	groups := []object{}
-	for _, id := range slices.Sorted(maps.Keys(site.groups)) {
-		users := []object{}
-		for _, member := range site.groups[id] {
-			users = append(users, object{"Email": member.User, "LoginName": member.loginName()})
-		}
-		groups = append(groups, object{"Id": id, "Users": users})
-	}
-	return ok(object{"value": groups})
 }

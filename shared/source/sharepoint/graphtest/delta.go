@@ -67,6 +67,7 @@ func (s *Server) delta(c *call) reply {
 		}
 		prefers := func(name string) bool { return strings.Contains(c.header.Get("Prefer"), name) }
 		view := deltaView{hierarchical: prefers("hierarchicalsharing"), sharing: prefers("deltashowsharingchanges")}
+		view.selecting = c.query.Has("$select")
 		if view.sharing && (!prefers("deltashowremovedasdeleted") || !prefers("deltatraversepermissiongaps")) {
 			return refuse(http.StatusBadRequest, "invalidRequest")
 		} else if view.sharing && !l.site.ownedByApp() {
@@ -94,8 +95,8 @@ func (s *Server) delta(c *call) reply {
 	})
 }
 
-// deltaView is what the Prefer header asked for.
-type deltaView struct{ hierarchical, sharing bool }
+// deltaView is what the Prefer header asked for, and whether there is a $select.
+type deltaView struct{ hierarchical, sharing, selecting bool }
 
 func (l *Library) hasMore(at position) bool {
 	return at.item >= 0 || at.change < len(l.log) && !l.log[at.change].at.Add(l.server.options.Lag).After(l.server.now())
@@ -147,8 +148,15 @@ func (l *Library) deltaResource(c change, view deltaView) object {
 	} else if view.hierarchical && !slices.ContainsFunc(it.grants, func(g Grant) bool { return g.SiteGroup == 0 }) {
 		resource["shared"] = object{}
 	}
-	if c.reshared {
+	if view.selecting && it.children == nil && !l.server.options.NoDeltaPublication {
+		resource["publication"] = it.publication()
+	}
+	switch {
+	case !c.reshared || view.selecting: // Any $select suppresses the flag.
+	case l.server.options.TextFlags:
 		resource["@microsoft.graph.sharedChanged"] = "True"
+	default:
+		resource["@microsoft.graph.sharedChanged"] = true
 	}
 	return resource
 }

@@ -1,6 +1,7 @@
 package graphtest
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
@@ -27,7 +28,11 @@ func (l *Library) resource() object {
 // inLibrary serves a call whose first argument is a drive's ID.
 func (s *Server) inLibrary(c *call, serve func(*Library) reply) reply {
 	l := s.libraries[c.args[0]]
-	if l == nil || l.removed {
+	if l != nil && l.removed && l.remains != 0 {
+		if l.remains != http.StatusOK {
+			return refuse(l.remains, "invalidRequest")
+		}
+	} else if l == nil || l.removed {
 		return refuse(http.StatusNotFound, "itemNotFound")
 	}
 	return l.site.guarded(func() reply { return serve(l) })
@@ -103,15 +108,22 @@ func (s *Server) getItemByPath(c *call) reply {
 	})
 }
 
-// showItem gives a download link only without $select, and sharepointIds only with it.
+// showItem gives sharepointIds and publication only if they are selected. A
+// $select keeps the download link only by its old name.
 func (l *Library) showItem(c *call, it *item) reply {
-	resource := l.itemResource(it)
-	if c.query.Has("$select") {
-		resource["sharepointIds"] = object{"listItemUniqueId": it.uniqueID()}
-	} else if it.children == nil {
+	resource, fields := l.itemResource(it), c.query.Get("$select")
+	if fields != "" {
+		resource["sharepointIds"], resource["publication"] = object{"listItemUniqueId": it.uniqueID()}, it.publication()
+	}
+	if it.children == nil && (fields == "" || strings.Contains(fields, "content.downloadUrl") && !l.server.options.NoSelectedLinks) {
 		resource["@microsoft.graph.downloadUrl"] = l.downloadLink(it)
 	}
 	return ok(c.selected(resource))
+}
+
+func (it *item) publication() object {
+	level := map[bool]string{false: "published", true: "draft"}[it.minor > 0]
+	return object{"level": cmp.Or(it.level, level), "versionId": fmt.Sprintf("%d.%d", it.major, it.minor)}
 }
 
 func (l *Library) downloadLink(it *item) string {
@@ -146,10 +158,9 @@ func (s *Server) getPage(c *call) reply {
 			if it.uniqueID() != c.args[1] || !it.live() {
 				continue
 			}
-			level := map[bool]string{false: "published", true: "draft"}[it.minor > 0]
 			page := object{
 				"id": it.uniqueID(), "name": it.name, "title": strings.TrimSuffix(it.name, ".aspx"), "eTag": it.eTag(),
-				"pageLayout": "article", "publishingState": object{"level": level, "versionId": fmt.Sprintf("%d.%d", it.major, it.minor)},
+				"pageLayout": "article", "publishingState": it.publication(),
 			}
 			if c.query.Get("$expand") == "canvasLayout" {
 				text := object{"@odata.type": "#microsoft.graph.textWebPart", "innerHtml": it.body}

@@ -20,6 +20,8 @@ type Library struct {
 	site            *Site
 	name, path      string
 	system, removed bool
+	// remains is how the drive answers once removed, if not with 404.
+	remains int
 	// items holds every item there has been, in the order of creation. Item IDs
 	// come from that order, so every library has the same ones.
 	items []*item
@@ -41,8 +43,10 @@ type item struct {
 	// grants is nil where the item inherits.
 	grants                     []Grant
 	deleted, notebook, malware bool
-	// major and minor number a page's newest version. A minor one is a draft.
+	// major and minor number the newest version. A minor one is a draft.
 	major, minor int
+	// level, if set, is that version's in spite of its number.
+	level string
 }
 
 func (it *item) id() string { return fmt.Sprintf("01%032X", it.number) }
@@ -85,6 +89,13 @@ func (l *Library) Address() string { return webURL(l.path) }
 func (l *Library) Delete() {
 	defer l.server.lock()()
 	l.removed = true
+}
+
+// DeleteLeaving is Delete for a drive that goes on answering: with 400, about a
+// malformed ID, or with 200 as if nothing had happened.
+func (l *Library) DeleteLeaving(status int) {
+	defer l.server.lock()()
+	l.removed, l.remains = true, status
 }
 
 func (l *Library) find(at string) *item {
@@ -180,11 +191,17 @@ func (l *Library) Touch(path string) { l.edit(path, func(*item) {}) }
 // Infect flags a file as malware.
 func (l *Library) Infect(path string) { l.edit(path, func(it *item) { it.malware = true }) }
 
-// SetVersion numbers a page's newest version: 2.0 is published, 1.1 is a draft
-// after 1.0, and 0.1 is a draft of a page that has no published version.
+// SetVersion numbers the newest version of a file or page: 2.0 is published, 1.1
+// is a draft after 1.0, and 0.1 is a draft of what has no published version.
 func (l *Library) SetVersion(path string, major, minor int) {
-	l.edit(path, func(it *item) { it.major, it.minor = major, minor })
+	l.edit(path, func(it *item) { it.major, it.minor, it.level = major, minor, "" })
 }
+
+// CheckOut lasts until the next SetVersion.
+func (l *Library) CheckOut(path string) { l.edit(path, func(it *item) { it.level = "checkout" }) }
+
+// AwaitApproval makes the newest version, even a major one, a draft until the next SetVersion.
+func (l *Library) AwaitApproval(path string) { l.edit(path, func(it *item) { it.level = "draft" }) }
 
 // Move renames or moves an item. Delta says nothing of its descendants.
 func (l *Library) Move(from, to string) {
@@ -247,7 +264,13 @@ func (l *Library) Inherit(path string) {
 	defer l.server.lock()()
 	it := l.at(path)
 	it.grants = nil
-	l.report(it, true)
+	l.report(it, !l.server.options.UnflaggedRevocations)
+}
+
+// ShareFromSite replaces the rules that the library inherits from its site. Delta does not hear of it.
+func (l *Library) ShareFromSite(grants ...Grant) {
+	defer l.server.lock()()
+	l.items[0].grants = append([]Grant{}, grants...)
 }
 
 // File is the truth about a file.

@@ -17,22 +17,24 @@ type Route string
 
 // The routes.
 const (
-	SignIn          Route = "sign-in"
-	Batch           Route = "batch"
-	GetSite         Route = "site"
-	ListSites       Route = "sites"
-	ListSiteGrants  Route = "site permissions"
-	ListDrives      Route = "drives"
-	GetDrive        Route = "drive"
-	Delta           Route = "delta"
-	GetItem         Route = "item"
-	GetContent      Route = "content"
-	Download        Route = "download"
-	ListPermissions Route = "permissions"
-	GetPage         Route = "page"
-	GetGroup        Route = "group"
-	ListMembers     Route = "members"
-	ListSiteGroups  Route = "site groups"
+	SignIn            Route = "sign-in"
+	Batch             Route = "batch"
+	GetSite           Route = "site"
+	ListSites         Route = "sites"
+	ListSiteGrants    Route = "site permissions"
+	ListDrives        Route = "drives"
+	GetDrive          Route = "drive"
+	Delta             Route = "delta"
+	GetItem           Route = "item"
+	GetContent        Route = "content"
+	Download          Route = "download"
+	ListPermissions   Route = "permissions"
+	GetPage           Route = "page"
+	GetGroup          Route = "group"
+	ListMembers       Route = "members"
+	ListSiteGroups    Route = "site groups"
+	GetCollection     Route = "site collection"
+	GetSiteProperties Route = "site properties"
 )
 
 type route struct {
@@ -67,6 +69,8 @@ var (
 		{Batch, graph(`/\$batch`), 0, (*Server).batch},
 		{SignIn, regexp.MustCompile(`^/([^/]+)/oauth2/v2\.0/token$`), 0, (*Server).signIn},
 		{ListSiteGroups, regexp.MustCompile(`^(.*)/_api/web/SiteGroups$`), 2, (*Server).listSiteGroups},
+		{GetCollection, regexp.MustCompile(`^(.*)/_api/site$`), 1, (*Server).getCollection},
+		{GetSiteProperties, regexp.MustCompile(`^/_api/SPO\.Tenant/sites\('([^']+)'\)$`), 1, (*Server).getSiteProperties},
 	})
 	downloadRoutes = []route{{Download, regexp.MustCompile(`^/_layouts/15/download\.aspx$`), 1, (*Server).download}}
 )

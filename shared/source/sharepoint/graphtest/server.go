@@ -30,8 +30,15 @@ type Options struct {
 	NoHashes, DeltaCTags bool
 	// ReportDescendants makes delta name what a deleted or restored folder held.
 	ReportDescendants bool
-	// UnflaggedRevocations leaves sharedChanged off a change that only takes grants away.
+	// UnflaggedRevocations leaves sharedChanged off a change that only takes
+	// grants away, and off a return to inheriting.
 	UnflaggedRevocations bool
+	// TextFlags gives sharedChanged as the documented "True", not the recorded true.
+	TextFlags bool
+	// NoDeltaPublication leaves publication out of delta even if it is selected.
+	NoDeltaPublication bool
+	// NoSelectedLinks leaves the download link out of any item that has a $select.
+	NoSelectedLinks bool
 	// Untidy reverses each page of delta, and puts an empty page before it.
 	Untidy bool
 	// Lag is how long a change takes to reach delta.

@@ -53,6 +53,8 @@ type List<T> = { value: T[] };
 		{drive + "/root:/a?$select=id,sharepointIds", "api.DriveItem"},
 		{drive + "/items/" + l.ItemID("a/b.pdf") + "/permissions", "List<api.Permission>"},
 		{"/groups/outer/transitiveMembers", "List<api.DirectoryObject>"},
+		{drive + "/items/" + l.ItemID("a/b.pdf") + "?$select=id,publication", "api.DriveItem"},
+		{"/groups/outer", "api.Group"},
 		{"/users", "List<api.User>"},
 	} {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL+"/v1.0"+call.path, nil)

@@ -19,15 +19,18 @@ import (
 )
 
 const (
-	fullControl = "Sites.FullControl.All"
-	tokenLife   = 3599 * time.Second
+	fullControl   = "Sites.FullControl.All"
+	siteAudience  = "https://" + Host
+	adminAudience = "https://acme-admin.sharepoint.com"
+	tokenLife     = 3599 * time.Second
 )
 
 type token struct {
 	expires time.Time
-	// forSharePoint tells SharePoint's own API from Graph as the audience.
-	forSharePoint, byCertificate bool
-	roles                        []string
+	// audience is empty for Graph.
+	audience      string
+	byCertificate bool
+	roles         []string
 }
 
 // SetRoles changes the app's permissions, and ends the tokens that name the old ones.
@@ -96,12 +99,15 @@ func (s *Server) signIn(c *call) reply {
 	resource, whole := strings.CutSuffix(form.Get("scope"), "/.default")
 	issued := token{
 		expires: s.now().Add(tokenLife), roles: s.options.Roles,
-		forSharePoint: resource == "https://"+Host, byCertificate: form.Has("client_assertion"),
+		byCertificate: form.Has("client_assertion"),
+	}
+	if resource == siteAudience || resource == adminAudience {
+		issued.audience = resource
 	}
 	switch {
 	case c.args[0] != Tenant && c.args[0] != "acme.onmicrosoft.com":
 		return deny(http.StatusBadRequest, "AADSTS90002")
-	case form.Get("grant_type") != "client_credentials" || !whole || resource != s.URL && !issued.forSharePoint:
+	case form.Get("grant_type") != "client_credentials" || !whole || resource != s.URL && issued.audience == "":
 		return deny(http.StatusBadRequest, "AADSTS70011")
 	case form.Get("client_id") != ClientID:
 		return deny(http.StatusBadRequest, "AADSTS700016")
@@ -139,8 +145,9 @@ func (s *Server) authenticate(name Route, c *call) (refusal reply, refused bool)
 		return reply{}, false
 	}
 	held := s.tokens[strings.TrimPrefix(c.header.Get("Authorization"), "Bearer ")]
-	switch rest := name == ListSiteGroups; {
-	case !s.now().Before(held.expires) || held.forSharePoint != rest || rest && !held.byCertificate:
+	audience := map[Route]string{ListSiteGroups: siteAudience, GetCollection: siteAudience, GetSiteProperties: adminAudience}[name]
+	switch {
+	case !s.now().Before(held.expires) || held.audience != audience || audience != "" && !held.byCertificate:
 		return refuse(http.StatusUnauthorized, "InvalidAuthenticationToken"), true
 	case len(held.roles) == 0:
 		return refuse(http.StatusUnauthorized, "generalException"), true

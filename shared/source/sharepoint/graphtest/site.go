@@ -13,13 +13,15 @@ type Site struct {
 	// Collection is the GUID of its site collection.
 	Collection string
 
-	server       *Server
-	id, path     string
-	parent       *Site
-	libraries    []*Library
-	groups       map[int][]Grant
-	selectedRole string
-	locked       bool
+	server               *Server
+	id, path             string
+	parent               *Site
+	libraries            []*Library
+	groups               map[int][]Grant
+	selectedRole         string
+	locked, unauthorized bool
+	// restriction is nil without Restricted Access Control.
+	restriction *Restriction
 }
 
 // The groups with which a site collection begins. Every collection uses the same numbers.
@@ -96,6 +98,15 @@ func (site *Site) SetLocked(locked bool) {
 	site.locked = locked
 }
 
+// SetUnauthorized makes the site answer 401 to a token that is good elsewhere, or stop doing so.
+func (site *Site) SetUnauthorized(unauthorized bool) {
+	defer site.server.lock()()
+	site.unauthorized = unauthorized
+}
+
+// isContainer reports whether the site is Loop's storage, which answers 401 on SharePoint's own API.
+func (site *Site) isContainer() bool { return strings.HasPrefix(site.path, "/contentstorage/") }
+
 // Select gives an app with Sites.Selected a role on the site: read or fullcontrol.
 func (site *Site) Select(role string) {
 	defer site.server.lock()()
@@ -116,6 +127,8 @@ func (site *Site) ownedByApp() bool {
 // guarded serves a call that reads the site, if the app may.
 func (site *Site) guarded(serve func() reply) reply {
 	switch s := site.server; {
+	case site.unauthorized:
+		return refuse(http.StatusUnauthorized, "generalException")
 	case site.locked:
 		return refuse(http.StatusLocked, "notAllowed")
 	case !s.hasRole(fullControl, "Sites.Read.All") && (!s.hasRole("Sites.Selected") || site.top().selectedRole == ""):

@@ -1,0 +1,48 @@
+package sharepoint
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/tidemark-sync/tidemark/shared/source"
+)
+
+// isGone asks after a drive by its ID.
+func (s *Source) isGone(ctx context.Context, id, name string) (bool, error) {
+	var d drive
+	err := s.graph.do(ctx, call{what: "find " + name, link: drivePath(id) + driveFields, cost: costItem}, &d)
+	if notFound(err) {
+		return true, nil
+	}
+	return err == nil && !s.covers(d), err
+}
+
+// malformed is also how a deleted drive may answer, for ever.
+func malformed(err error) bool { return statusOf(err) == http.StatusBadRequest }
+
+// hasVanished decides about a library that this listing has not met in a site.
+// Being left out of a list is no proof, since Graph leaves out what the app may
+// not see, and nor is a 400. The two together are.
+func (s *Source) hasVanished(ctx context.Context, lib *library) (bool, error) {
+	if isContainer(lib.Path) {
+		return true, nil
+	}
+	gone, answer := s.isGone(ctx, lib.ID, lib.String())
+	if gone || answer != nil && !malformed(answer) {
+		return gone, answer
+	}
+	drives, err := s.drivesOf(ctx, lib.Site, false)
+	if err != nil && !confined(err) {
+		return false, err
+	}
+	unlisted := notFound(err) || err == nil && !slices.ContainsFunc(drives, func(d drive) bool { return d.ID == lib.ID })
+	switch {
+	case !unlisted:
+		return false, answer
+	case malformed(answer):
+		return true, nil
+	}
+	return false, source.Errorf(source.ErrPermanent, "%s still answers, but its site no longer lists it, so its documents admit no one: "+
+		"restore it, delete it from the recycle bin, or exclude it", lib)
+}
