@@ -17,9 +17,33 @@ func smallPages(t *testing.T, address string, limits githubtest.Options) *fixtur
 	return f
 }
 
+func permissionsOf(repositoryOf func(name string) *githubtest.Repository) sourcetest.Permissions {
+	return sourcetest.Permissions{Share: func(name string, readers sourcetest.Readers) {
+		if repo := repositoryOf(name); readers.Public {
+			repo.Configure(func(s *githubtest.Settings) { s.Visibility = "PUBLIC" })
+		} else {
+			repo.Configure(private(readers.People...))
+		}
+	}}
+}
+
+// membership is that of a repository outside the source.
+func (f *fixture) membership() sourcetest.Membership {
+	repo := f.Create("other/team")
+	return sourcetest.Membership{
+		Set: func(people ...string) string {
+			repo.Configure(private(people...))
+			return groupOf(repo)
+		},
+		Hide: func() { repo.Configure(func(s *githubtest.Settings) { s.ReadOnly = true }) },
+	}
+}
+
 func filesHarness(f *fixture, repositoryOf func(name string) *githubtest.Repository) sourcetest.Harness {
 	return sourcetest.Harness{
-		Open: func() source.Source { return f.open() },
+		Permissions: permissionsOf(repositoryOf),
+		Membership:  f.membership(),
+		Open:        func() source.Source { return f.open() },
 		Put: func(name, body string) string {
 			repositoryOf(name).Put(name, body)
 			return fileKey(repositoryOf(name), name)
@@ -74,8 +98,10 @@ func TestConformanceOfThreads(t *testing.T) {
 				}
 				threads := map[string]*githubtest.Thread{}
 				return sourcetest.Harness{
-					Rendered: true,
-					Open:     func() source.Source { return f.open() },
+					Rendered:    true,
+					Permissions: permissionsOf(func(string) *githubtest.Repository { return f.repo }),
+					Membership:  f.membership(),
+					Open:        func() source.Source { return f.open() },
 					Put: func(name, body string) string {
 						if threads[name] == nil {
 							threads[name] = open("ada", name, body)

@@ -7,34 +7,77 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
 
+// grantsTo gives each person a grant of their own.
+func grantsTo(readers sourcetest.Readers) (grants []graphtest.Grant) {
+	if readers.Public {
+		return []graphtest.Grant{{Link: "anonymous"}}
+	}
+	for _, person := range readers.People {
+		grants = append(grants, graphtest.User(person))
+	}
+	return append(grants, graphtest.SiteGroup(graphtest.Owners))
+}
+
+func (w *tenant) harness(permissions sourcetest.Permissions) sourcetest.Harness {
+	w.useCertificate()
+	w.options.TrustLinks = []string{"anonymous"}
+	team := w.AddSite("/teams/x")
+	team.SetGroup(graphtest.Members, graphtest.Group(entraID(1)))
+	return sourcetest.Harness{
+		Open:   func() source.Source { return w.open() },
+		Put:    w.docs.Put,
+		Remove: w.docs.Remove,
+		Rename: func(from, to string) string {
+			w.docs.Move(from, to)
+			return w.docs.Key(to)
+		},
+		Permissions: permissions,
+		Membership: sourcetest.Membership{
+			Set: func(people ...string) string {
+				w.SetGroup(entraID(1), people...)
+				return groupOfSite(team, graphtest.Members)
+			},
+			Hide: func() { team.SetLocked(true) },
+		},
+	}
+}
+
 func TestConformance(t *testing.T) {
-	for name, options := range map[string]graphtest.Options{
-		"hashes":          {},
-		"neither, untidy": {NoHashes: true, Untidy: true},
+	for name, harness := range map[string]func(*testing.T) sourcetest.Harness{
+		"hashes, shared by file": func(t *testing.T) sourcetest.Harness {
+			w := newTenant(t, graphtest.Options{})
+			return w.harness(sourcetest.Permissions{Share: func(name string, readers sourcetest.Readers) { w.docs.Share(name, grantsTo(readers)...) }})
+		},
+		"terse and untidy, shared by folder": func(t *testing.T) sourcetest.Harness {
+			w := newTenant(t, graphtest.Options{NoHashes: true, NoDeltaPublication: true, Untidy: true, UnflaggedRevocations: true})
+			w.env.Address = w.site.Address()
+			return w.harness(sourcetest.Permissions{Share: func(name string, readers sourcetest.Readers) {
+				folder, _, _ := strings.Cut(name, "/")
+				w.docs.Share(folder, grantsTo(readers)...)
+			}})
+		},
+		"shared by the site's group": func(t *testing.T) sourcetest.Harness {
+			w := newTenant(t, graphtest.Options{})
+			return w.harness(sourcetest.Permissions{
+				Share: func(_ string, readers sourcetest.Readers) {
+					w.SetGroup(entraID(2), readers.People...)
+					w.site.SetGroup(graphtest.Owners, graphtest.Group(entraID(2)))
+					w.docs.ShareFromSite(grantsTo(sourcetest.Readers{Public: readers.Public})...)
+				},
+				Wait: func() { w.Advance(time.Hour) },
+			})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			sourcetest.Run(t, func(t *testing.T) sourcetest.Harness {
-				w := newTenant(t, options)
-				if options.Untidy {
-					w.env.Address = w.site.Address()
-				}
-				return sourcetest.Harness{
-					Open:   func() source.Source { return w.open() },
-					Put:    w.docs.Put,
-					Remove: w.docs.Remove,
-					Rename: func(from, to string) string {
-						w.docs.Move(from, to)
-						return w.docs.Key(to)
-					},
-				}
-			})
+			sourcetest.Run(t, harness)
 		})
 	}
 }

@@ -124,25 +124,6 @@ func (s *suite) readBatches(listing Listing, gone []string) {
 	}
 }
 
-func (s *suite) groupsAreListed() {
-	lister, ok := s.src.(source.GroupLister)
-	if !ok {
-		s.Skip("the source is no GroupLister")
-	}
-	s.fill()
-	s.listAll(s.cold)
-	for membership, err := range lister.ListGroups(readOnly(s.Context())) {
-		if err != nil {
-			s.Fatalf("ListGroups: %v", err)
-		}
-		for _, principal := range append([]string{membership.Group}, membership.Members...) {
-			if canonical, err := access.ParsePrincipal(principal); err != nil || canonical != principal {
-				s.Errorf("%q is not a canonical principal", principal)
-			}
-		}
-	}
-}
-
 // Read returns a document's record and body, and fails the test on an error.
 func Read(t testing.TB, src source.Source, key string) (source.Record, string) {
 	t.Helper()

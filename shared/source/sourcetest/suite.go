@@ -19,7 +19,9 @@ type Harness struct {
 	Put    func(name, body string) (key string)
 	Remove func(name string)
 	// Rename is nil where documents cannot be renamed.
-	Rename func(from, to string) (key string)
+	Rename      func(from, to string) (key string)
+	Permissions Permissions
+	Membership  Membership
 
 	// Rendered says that bodies contain, rather than equal, what was put.
 	Rendered bool
@@ -47,7 +49,8 @@ func Run(t *testing.T, newHarness func(*testing.T) Harness) {
 		{"reads agree with the listing", (*suite).readsAgreeWithTheListing},
 		{"awkward names survive", (*suite).awkwardNamesSurvive},
 		{"a removed document is not found", (*suite).removedIsNotFound},
-		{"groups are listed", (*suite).groupsAreListed},
+		{"revocations are seen", (*suite).revocationsAreSeen},
+		{"named groups are answered", (*suite).namedGroupsAreAnswered},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := &suite{T: t, harness: newHarness(t), documents: map[string]document{}}

@@ -57,16 +57,29 @@ func wantError(t testing.TB, err, kind error, text string) {
 	}
 }
 
+func aclText(readers sourcetest.Readers) string {
+	if readers.Public {
+		return "public"
+	}
+	principals := make([]string, len(readers.People))
+	for i, person := range readers.People {
+		principals[i] = "user:" + person
+	}
+	return strings.Join(principals, ", ")
+}
+
 func TestConformance(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, db *sqltest.Database) {
 		exact := db.Pick("", "COLLATE utf8mb4_0900_bin")
 		if db.MariaDB {
 			exact = "COLLATE utf8mb4_nopad_bin"
 		}
-		db.Do(t, "CREATE TABLE docs (id varchar(700) "+exact+" PRIMARY KEY, body text, gone boolean, at "+db.InstantType()+")")
+		db.Do(t, "CREATE TABLE docs (id varchar(700) "+exact+" PRIMARY KEY, body text, gone boolean, at "+db.InstantType()+", readers text)")
 		for name, options := range map[string]Options{
-			"full scan":   {Table: "docs", DeletedColumn: "gone"},
-			"incremental": {Query: "SELECT * FROM docs;", IDColumn: []string{"id"}, TimestampColumn: "at", DeletedColumn: "gone"},
+			"full scan with readers":   {Table: "docs", DeletedColumn: "gone", ACLColumn: "readers"},
+			"incremental with readers": {Table: "docs", TimestampColumn: "at", DeletedColumn: "gone", ACLColumn: "readers"},
+			"full scan":                {Table: "docs", DeletedColumn: "gone"},
+			"incremental":              {Query: "SELECT * FROM docs;", IDColumn: []string{"id"}, TimestampColumn: "at", DeletedColumn: "gone"},
 		} {
 			options.ContentColumns, options.PageSize = []string{"body"}, 3
 			t.Run(name, func(t *testing.T) {
@@ -76,11 +89,18 @@ func TestConformance(t *testing.T) {
 						Open: func() source.Source { return open(t, db.URL, options) },
 						Put: func(name, body string) string {
 							db.Do(t, "DELETE FROM docs WHERE id = ?", name)
-							db.Do(t, "INSERT INTO docs VALUES (?, ?, false, CURRENT_TIMESTAMP(6))", name, body)
+							db.Do(t, "INSERT INTO docs VALUES (?, ?, false, CURRENT_TIMESTAMP(6), 'public')", name, body)
 							return db.Key(name)
 						},
 						Remove: func(name string) {
 							db.Do(t, "UPDATE docs SET gone = true, at = CURRENT_TIMESTAMP(6) WHERE id = ?", name)
+						},
+						Permissions: sourcetest.Permissions{
+							Share: func(name string, readers sourcetest.Readers) {
+								// The same old date each time keeps the row out of the overlap.
+								db.Do(t, "UPDATE docs SET readers = ?, at = '2020-01-01 00:00:00' WHERE id = ?", aclText(readers), name)
+							},
+							NeedsSweep: options.TimestampColumn != "",
 						},
 						Rendered: true,
 					}
