@@ -8,9 +8,14 @@ corpus: default
 #     exclude: ["drafts/**"]
 #     every: 15m
 #     access:
-#       - {path: "hr/**", allow: ["group:hr"]}
+#       - {path: "**", allow: ["group:staff"]}
+#       - {path: "hr/**", allow: ["group:hr"]}      # the narrowest rule decides
 #       - {path: "public/**", public: true}
 #
 #   - name: wiki
 #     url: notion://
 #     token: ${secretsmanager:notion}     # deploy with Secrets=<its ARN>
+
+# groups:
+#   - {name: hr, members: [ann@example.com]}
+#   - {url: "s3://acme-docs/people.csv"}  # the columns group and member

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ type groupEntry struct {
 func (o origin) readGroups(entries []node) ([]GroupSource, error) {
 	o.entry = "groups"
 	var sources []GroupSource
-	var inline membership.Table
+	inline := membership.Groups{}
 	for _, from := range entries {
 		if from.shape != mapping {
 			return nil, o.errorf(from.line, "an entry is a set of fields: name and members, or the url of a file or database")
@@ -37,7 +36,7 @@ func (o origin) readGroups(entries []node) ([]GroupSource, error) {
 			return nil, err
 		}
 		if entry.URL == "" {
-			if err := entry.addTo(&inline, options); err != nil {
+			if err := entry.addTo(inline, options); err != nil {
 				return nil, err
 			}
 			continue
@@ -60,7 +59,7 @@ func (o origin) readGroups(entries []node) ([]GroupSource, error) {
 	return sources, nil
 }
 
-func (e groupEntry) addTo(table *membership.Table, options Options) error {
+func (e groupEntry) addTo(groups membership.Groups, options Options) error {
 	if e.Name == "" && slices.ContainsFunc(options.fields.children, func(n node) bool { return n.shape == list }) {
 		return options.Errorf("write each group as - {name: hr, members: [ann@example.com]}")
 	}
@@ -75,13 +74,11 @@ func (e groupEntry) addTo(table *membership.Table, options Options) error {
 	case e.Members == nil:
 		return options.Errorf("members is missing; list them, or write members: [] for none")
 	}
-	for _, member := range append(e.Members, "") {
-		if err := table.Add(string(e.Name), string(member)); errors.Is(err, membership.ErrUserOrGroup) {
-			return options.Errorf("%w", membership.ErrUserOrGroup) // without the address, as no error here quotes a value
-		} else if err != nil {
-			return options.Errorf("%w", err)
-		}
+	members := groups[string(e.Name)]
+	for _, member := range e.Members {
+		members = append(members, string(member))
 	}
+	groups[string(e.Name)] = members
 	return nil
 }
 
@@ -106,20 +103,20 @@ func (e groupEntry) source(options Options) (GroupSource, error) {
 	return source, nil
 }
 
-// groupName and groupMember are checked as they are decoded, for errors that give their line.
+// groupName and groupMember are canonical principals.
 type (
 	groupName   string
 	groupMember string
 )
 
 func (n *groupName) UnmarshalText(text []byte) error {
-	*n = groupName(text)
-	_, err := membership.ParseGroup(string(text))
+	group, err := membership.ParseGroup(string(text))
+	*n = groupName(group)
 	return err
 }
 
 func (m *groupMember) UnmarshalText(text []byte) error {
-	*m = groupMember(text)
-	_, err := membership.ParseMember(string(text))
+	member, err := membership.ParseMember(string(text))
+	*m = groupMember(member)
 	return err
 }

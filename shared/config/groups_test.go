@@ -80,7 +80,6 @@ func TestMistakesInGroupsNameLineAndCause(t *testing.T) {
 		{withGroups("name: hr\n    members: a@example.com, hunter2@example.com"), 3, "one member at a time"},
 		{withGroups("name: hr\n    members:\n      group:a\n      hunter2"), 3, "several lines"},
 		{withGroups(`{name: hr, members: ["${hunter2}"]}`), 2, "not read in this field"},
-		{withGroups("{name: hunter2@example.com, members: []}", "{name: all, members: hunter2@example.com}"), 3, "write group: or user:"},
 		{withGroups(tooMany...), 102, "at most 100"},
 	} {
 		_, err := config.Parse([]byte(c.text), "")

@@ -25,7 +25,7 @@ func ReadCSV(file io.Reader) ([]access.Membership, error) {
 	if err != nil {
 		return nil, err
 	}
-	var table Table
+	table := NewTable()
 	var last []string
 	line := header.line
 	for rows := newReader(body, header.separator); ; {
@@ -41,7 +41,7 @@ func ReadCSV(file io.Reader) ([]access.Membership, error) {
 		}
 		line, _ = rows.FieldPos(0)
 		line, last = header.line+line, row
-		if err := header.addRow(&table, row); err != nil {
+		if err := header.addRow(table, row); err != nil {
 			return nil, fmt.Errorf("line %d: %w", line, err)
 		}
 	}

@@ -117,7 +117,10 @@ func TestWhatMightBeMisreadIsRefused(t *testing.T) {
 		header + "hr,group:\x1b[2J\n":                     `"group:\x1b[2J"`,
 		header + "\xc9quipe,ann@example.com\n":            "save it as UTF-8",
 		header + "hr,\"ann@example.com\nit,b@x\n":         "line 2: a quotation mark",
-		header + "all,hr@x.com\nHR@x.com,a@x.com\n":       `line 3: "hr@x.com": one address is both`,
+		header + "all,hr@x.com\nHR@x.com,a@x.com\n":       `line 3: the group "HR@x.com": this address is both`,
+		header + "hr@x.com,a@x.com\nall,hr@x.com\n":       `line 3: the member "hr@x.com": this address is both`,
+		header + "hr,a@x.com\nHR,b@x.com\n":               `line 3: the group "HR": an earlier row has "group:hr"`,
+		header + "é,a@x.com\nall,group:e\u0301\n":         `an earlier row has "group:\u00e9"`,
 		header + strings.Repeat("x", 2000) + ",a@x.com\n": "at most 1024 bytes",
 	} {
 		if got, err := read(text); err == nil || !strings.Contains(err.Error(), want) || got != nil {
@@ -151,7 +154,7 @@ func TestAFileThatIsCutWithinALineIsRefused(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	var table membership.Table
+	table := membership.NewTable()
 	for n := range membership.MaxRows + 1 {
 		if err := table.Add("a", ""); (err != nil) != (n == membership.MaxRows) {
 			t.Fatalf("row %d: %v", n+1, err)

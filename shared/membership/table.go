@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/tidemark-sync/tidemark/shared/access"
 )
 
@@ -18,18 +20,37 @@ const (
 
 var errTooLarge = fmt.Errorf("one file or query gives at most 1,000,000 rows and %d MiB; split it into several entries under groups", MaxBytes>>20)
 
-// Table gathers rows of a group and a member. The zero Table is empty.
-type Table struct {
-	members map[string][]string
-	// bare holds the addresses that were taken for users without saying so, in lower case.
-	bare map[string]bool
-	// mailingLists holds the names of groups that have the form of an address, in lower case.
-	mailingLists map[string]bool
-	rows, bytes  int
+// Groups holds the members of each group, as principals, in any order and perhaps repeated.
+type Groups map[string][]string
+
+// Memberships returns the groups in order, each with its members in order and once.
+func (g Groups) Memberships() []access.Membership {
+	var memberships []access.Membership
+	for _, group := range slices.Sorted(maps.Keys(g)) {
+		members := append([]string{}, g[group]...)
+		slices.Sort(members)
+		memberships = append(memberships, access.Membership{Group: group, Members: slices.Compact(members)})
+	}
+	return memberships
 }
 
-// ErrUserOrGroup refuses the bare address of a mailing list that is a member of another.
-var ErrUserOrGroup = errors.New("one address is both a group's name and a member; where it is a member, write group: or user: before it")
+// Table gathers the rows of a file or query.
+type Table struct {
+	groups Groups
+	// spellings has the principal of each group that was named, by its folded name.
+	spellings map[string]string
+	// bare has the folded addresses that were taken for users without saying so.
+	bare        map[string]bool
+	rows, bytes int
+}
+
+// NewTable returns an empty table.
+func NewTable() *Table {
+	return &Table{groups: Groups{}, spellings: map[string]string{}, bare: map[string]bool{}}
+}
+
+// Memberships returns what the rows say, as [Groups.Memberships] does.
+func (t *Table) Memberships() []access.Membership { return t.groups.Memberships() }
 
 // Add reads one row. With an empty member, it only says that the group exists.
 func (t *Table) Add(group, member string) error {
@@ -37,48 +58,61 @@ func (t *Table) Add(group, member string) error {
 	if t.rows > MaxRows || t.bytes > MaxBytes {
 		return errTooLarge
 	}
-	if t.members == nil {
-		t.members, t.bare, t.mailingLists = map[string][]string{}, map[string]bool{}, map[string]bool{}
-	}
 	name, err := ParseGroup(group)
+	if err == nil {
+		err = t.noteGroup(name)
+	}
 	if err != nil {
 		return fmt.Errorf("the group %.80q: %w", group, err)
 	}
-	members := t.members[name]
+	members := t.groups[name]
 	if member = strings.TrimSpace(member); member != "" {
-		principal, err := ParseMember(member)
+		principal, err := t.readMember(member)
 		if err != nil {
 			return fmt.Errorf("the member %.80q: %w", member, err)
 		}
 		members = append(members, principal)
 	}
-	t.members[name] = members
-	return t.noteAddresses(strings.TrimPrefix(name, access.Group("")), member)
+	t.groups[name] = members
+	return nil
 }
 
-func (t *Table) noteAddresses(group, member string) error {
-	group, member = strings.ToLower(group), strings.ToLower(member)
-	if strings.Contains(group, "@") {
-		t.mailingLists[group] = true
+func (t *Table) readMember(text string) (string, error) {
+	principal, err := ParseMember(text)
+	switch {
+	case err != nil:
+		return "", err
+	case !access.IsUser(principal):
+		return principal, t.noteGroup(principal)
+	case prefixed.MatchString(text):
+		return principal, nil
 	}
-	if member != "" && !prefixed.MatchString(member) {
-		t.bare[member] = true
+	address := fold(principal)
+	t.bare[address] = true
+	if t.spellings[address] != "" {
+		return "", errUserOrGroup
 	}
-	for _, name := range []string{group, member} {
-		if t.bare[name] && t.mailingLists[name] {
-			return fmt.Errorf("%q: %w", name, ErrUserOrGroup)
-		}
+	return principal, nil
+}
+
+// errUserOrGroup refuses the bare address of a mailing list that is a member of another.
+var errUserOrGroup = errors.New("this address is both a group's name and a member; where it is a member, write group: or user: before it")
+
+// noteGroup refuses a second spelling, since a rule that denies hr would let the members of HR in.
+func (t *Table) noteGroup(principal string) error {
+	name := fold(principal)
+	if first := t.spellings[name]; first != "" && first != principal {
+		return fmt.Errorf("an earlier row has %+.80q, and a rule matches only one spelling; write both alike", first)
+	}
+	t.spellings[name] = principal
+	if t.bare[name] {
+		return errUserOrGroup
 	}
 	return nil
 }
 
-// Memberships returns each group once, in order, with its members in order and once.
-func (t *Table) Memberships() []access.Membership {
-	var memberships []access.Membership
-	for _, group := range slices.Sorted(maps.Keys(t.members)) {
-		members := append([]string{}, t.members[group]...)
-		slices.Sort(members)
-		memberships = append(memberships, access.Membership{Group: group, Members: slices.Compact(members)})
-	}
-	return memberships
+// fold returns a principal's name, without what tells look-alikes apart.
+func fold(principal string) string {
+	_, name, _ := strings.Cut(principal, ":")
+	return strings.ToLower(norm.NFKC.String(name))
 }

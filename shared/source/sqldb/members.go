@@ -44,8 +44,8 @@ func (q *MemberQuery) Read(ctx context.Context) ([]access.Membership, error) {
 		return nil, q.server.explain(err)
 	}
 	defer rows.Close()
-	var table membership.Table
-	if err := q.readRows(rows, &table); err != nil {
+	table := membership.NewTable()
+	if err := q.readRows(rows, table); err != nil {
 		cancel()
 		return nil, err
 	}
