@@ -28,7 +28,7 @@ type cursor struct {
 
 func (l *layout) parseCursor(text string) (cursor, error) {
 	var c cursor
-	if json.Unmarshal([]byte(text), &c) != nil || c.Layout != l.signature || c.After == nil || l.timestamp == nil && !c.From.IsZero() {
+	if json.Unmarshal([]byte(text), &c) != nil || c.Layout != l.signature || c.After == nil || !l.incremental() && !c.From.IsZero() {
 		return cursor{}, errLayoutChanged
 	}
 	return c, nil

@@ -34,11 +34,15 @@ func earliestStamp(kind kind, zone *time.Location, now time.Time) time.Time {
 	return now.Add(time.Duration(min(offset, coming)) * time.Second)
 }
 
+// incremental reports whether a listing may pass over rows by their time. Readers often
+// come from a joined table and change without a new stamp, so with those it may not.
+func (l *layout) incremental() bool { return l.timestamp != nil && l.acl == nil }
+
 // window returns where a listing starts, zero for everything, and the mark that
 // it will end with. The listing has no upper bound: it pages by ID, and rows
 // dated in the future must arrive too.
 func (s *Source) window(ctx context.Context, l *layout, since string) (from time.Time, mark string, err error) {
-	if l.timestamp == nil {
+	if !l.incremental() {
 		if since != "" {
 			return time.Time{}, "", errLayoutChanged
 		}

@@ -65,7 +65,7 @@ func (s *Source) Check(ctx context.Context) ([]string, error) {
 	if l.keyless {
 		advice = append(advice, keylessWarning)
 	}
-	if l.timestamp != nil && l.timestamp.kind == kindWallClock && s.zone == nil {
+	if l.incremental() && l.timestamp.kind == kindWallClock && s.zone == nil {
 		advice = append(advice, fmt.Sprintf(
 			"%q has no time zone, so each sync looks again at up to a day of edits: set time_zone to shorten that", l.timestamp.name))
 	}

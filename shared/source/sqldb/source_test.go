@@ -76,10 +76,10 @@ func TestConformance(t *testing.T) {
 		}
 		db.Do(t, "CREATE TABLE docs (id varchar(700) "+exact+" PRIMARY KEY, body text, gone boolean, at "+db.InstantType()+", readers text)")
 		for name, options := range map[string]Options{
-			"full scan with readers":   {Table: "docs", DeletedColumn: "gone", ACLColumn: "readers"},
-			"incremental with readers": {Table: "docs", TimestampColumn: "at", DeletedColumn: "gone", ACLColumn: "readers"},
-			"full scan":                {Table: "docs", DeletedColumn: "gone"},
-			"incremental":              {Query: "SELECT * FROM docs;", IDColumn: []string{"id"}, TimestampColumn: "at", DeletedColumn: "gone"},
+			"full scan with readers":  {Table: "docs", DeletedColumn: "gone", ACLColumn: "readers"},
+			"timestamps with readers": {Table: "docs", TimestampColumn: "at", DeletedColumn: "gone", ACLColumn: "readers"},
+			"full scan":               {Table: "docs", DeletedColumn: "gone"},
+			"incremental":             {Query: "SELECT * FROM docs;", IDColumn: []string{"id"}, TimestampColumn: "at", DeletedColumn: "gone"},
 		} {
 			options.ContentColumns, options.PageSize = []string{"body"}, 3
 			t.Run(name, func(t *testing.T) {
@@ -100,7 +100,6 @@ func TestConformance(t *testing.T) {
 								// The same old date each time keeps the row out of the overlap.
 								db.Do(t, "UPDATE docs SET readers = ?, at = '2020-01-01 00:00:00' WHERE id = ?", aclText(readers), name)
 							},
-							NeedsSweep: options.TimestampColumn != "",
 						},
 						Rendered: true,
 					}
