@@ -34,7 +34,7 @@ func stories(moreDocuments int) []story {
 			Configuration: fmt.Sprintf(`sources: [{name: docs, url: "s3://%s", every: 1s, role_arn: %q, external_id: "${secretsmanager:%s}"}]`,
 				partnerBucket, partnerRole, partnerSecret),
 			Parameters: map[string]string{
-				"SourceRoles": partnerRole, "Secrets": "arn:aws:secretsmanager:*:*:secret:" + partnerSecret, "SettleSeconds": "1",
+				"SourceRoles": partnerRole, "Secrets": "arn:aws:secretsmanager:*:*:secret:" + partnerSecret + "-??????", "SettleSeconds": "1",
 			},
 			Roles: map[string]string{partnerRole: partnerBucket},
 		}, bySchedule},

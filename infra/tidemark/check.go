@@ -17,7 +17,8 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Try whether each source and target can be reached and read",
 		Long: `Check lists the start of each source, reads one document and its permissions,
 and asks each target whether it is there. It changes nothing. With --stack it
-uses your credentials, not the functions'.`,
+uses your credentials, not the functions'. For a configuration that could run
+on AWS, it prints the parameters that sam deploy needs.`,
 		Example: `  tidemark check
   tidemark check s3://acme-docs/handbook`,
 		Args:              cobra.MaximumNArgs(1),
@@ -38,17 +39,19 @@ type finding struct {
 }
 
 func (w *workspace) check(ctx context.Context, args []string, name string) error {
-	chosen, err := w.choose(ctx, args, name)
+	chosen, err := w.chooseToCheck(ctx, args, name)
 	if err != nil {
 		return err
 	}
 	var (
 		result struct {
-			Sources []finding `json:"sources"`
-			Targets []finding `json:"targets,omitempty"`
+			Sources []finding   `json:"sources"`
+			Targets []finding   `json:"targets,omitempty"`
+			Deploy  *deployment `json:"deploy,omitempty"`
 		}
 		status, failed int
 	)
+	result.Sources = []finding{}
 	note := func(name string, advice []string, err error) finding {
 		f := finding{Name: name, OK: err == nil, Advice: advice}
 		if err != nil {
@@ -73,17 +76,29 @@ func (w *workspace) check(ctx context.Context, args []string, name string) error
 			result.Targets = append(result.Targets, note(found.Name, nil, found.Err))
 		}
 	}
+	if len(args) == 0 && w.deployed == nil {
+		result.Deploy = deploymentOf(w.config)
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	err = w.answer(result, func() {
 		w.sayFindings("", result.Sources)
 		w.sayFindings("target ", result.Targets)
+		w.sayDeployment(result.Deploy)
 	})
 	if failed > 0 {
 		return errors.Join(err, exitError{status, fmt.Errorf("%d of %d failed the check", failed, len(result.Sources)+len(result.Targets))})
 	}
 	return err
+}
+
+// chooseToCheck lets a file do without sources if it has targets: a stack adds its own bucket.
+func (w *workspace) chooseToCheck(ctx context.Context, args []string, name string) (selection, error) {
+	if len(args) == 0 && name == "" && len(w.config.Targets) > 0 {
+		return selection{names: namesOf(w.config.Sources)}, nil
+	}
+	return w.choose(ctx, args, name)
 }
 
 func (a *app) sayFindings(prefix string, findings []finding) {

@@ -24,6 +24,11 @@ func (s Stack) Configuration(file []byte) (*config.Config, error) {
 	if len(configuration.Targets) > 0 && s.Queues[DeliveryLane] == "" {
 		return nil, configuration.Targets[0].Options.Errorf("nothing would deliver to it: set the stack's parameter Targets=true")
 	}
+	for _, groups := range configuration.Groups {
+		if groups.Query == "" && isLocal(groups.URL) {
+			return nil, groups.Options.Errorf("a stack gets no file but %s: put this one in a bucket, give its s3:// address, and add the bucket to SourceBuckets", ConfigurationFile)
+		}
+	}
 	name := s.SourceName
 	if name == s.SourceBucket {
 		name = "" // Not every bucket's name is a valid source name.
@@ -41,10 +46,12 @@ func (s Stack) Configuration(file []byte) (*config.Config, error) {
 }
 
 // BucketOf returns the bucket in a source's address as it is written, or "" if it has none.
-func BucketOf(source config.Source) string {
-	if config.Scheme(source.URL) != "s3" {
+func BucketOf(source config.Source) string { return bucketIn(source.URL) }
+
+func bucketIn(address string) string {
+	if config.Scheme(address) != "s3" {
 		return ""
 	}
-	bucket, _, _ := strings.Cut(source.URL[len("s3://"):], "/")
+	bucket, _, _ := strings.Cut(address[len("s3://"):], "/")
 	return bucket
 }

@@ -65,7 +65,7 @@ func classify(request *awstest.Call) Call {
 			c.need(request.URL.Path, "") // No policy names this.
 		}
 	case "secretsmanager":
-		c.need(c.Operation, "secret:"+input.SecretID)
+		c.need(c.Operation, "secret:"+input.SecretID+"-AbC123") // An ARN ends in six random characters.
 	case "ssm":
 		c.need(c.Operation, path.Join("parameter", input.Name))
 	default:

@@ -1,0 +1,19 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/tidemark-sync/tidemark/shared/secret"
+)
+
+// Written returns a field as the file has it, with its references unread, or "".
+func (o Options) Written(name string) string { return strings.TrimSpace(o.fields.child(name).text) }
+
+// References returns the secrets that the fields refer to, without reading them.
+func (o Options) References() (all []secret.Reference) {
+	o.fields.scalars(func(value node) {
+		found, _ := secret.References(value.text) // Load has refused any that is malformed.
+		all = append(all, found...)
+	})
+	return all
+}
