@@ -64,6 +64,7 @@ func TestWithinKnowsWhatPeopleWrite(t *testing.T) {
 		{tooMany + "/**", narrower, "**"},
 		{"cafe\u0301/a/**", narrower, "café/**"},
 		{"/hr", same, "hr/**"},
+		{"/20[0-9][0-9]", same, "20[0-9][0-9]/**"},
 		{"hr/*", same, "hr/**"},
 		{"hr/**/*", same, "hr/**"},
 		{"/{hr,HR}", same, "{HR,hr}/**"},
@@ -137,8 +138,9 @@ func TestWithinIsSound(t *testing.T) {
 
 // namesOutright reports whether a path is a file where Within takes the pattern to mean a folder.
 func namesOutright(pattern, path string) bool {
-	spelled := strings.ReplaceAll(strings.TrimPrefix(pattern, "/"), `\`, "")
-	return slices.Contains(expandBraces(spelled), strings.ToValidUTF8(strings.TrimLeft(path, "/"), "\uFFFD"))
+	return slices.ContainsFunc(expandBraces(strings.TrimPrefix(pattern, "/")), func(glob string) bool {
+		return !strings.ContainsAny(glob, "*?") && doublestar.MatchUnvalidated(glob, strings.TrimLeft(path, "/"))
+	})
 }
 
 func TestACompiledPatternMatchesTheSamePaths(t *testing.T) {

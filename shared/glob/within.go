@@ -27,7 +27,7 @@ func NewUnion(patterns ...*Pattern) *Union {
 }
 
 // Within reports whether outer matches every document that u does. It is
-// cautious: false may also mean that it cannot tell. A path without wildcards
+// cautious: false may also mean that it cannot tell. A pattern without * or ?
 // is taken for a folder's, so /hr and hr/** lie within each other, although
 // only the first would match a file called hr.
 func (u *Union) Within(outer *Union) bool {
@@ -145,10 +145,7 @@ func readName(tokens []string) (_ step, regular bool) {
 	return step{name: name}, true
 }
 
-func isWildcard(token string) bool {
-	_, isLiteral := literal(token)
-	return !isLiteral
-}
+func isWildcard(token string) bool { return token == "*" || token == "?" }
 
 // matchesSlash reports whether a token is a class such as [!a], which doublestar lets span two names.
 func matchesSlash(token string) bool {

@@ -119,6 +119,7 @@ func TestWhatMightBeMisreadIsRefused(t *testing.T) {
 		header + "hr,\"ann@example.com\nit,b@x\n":         "line 2: a quotation mark",
 		header + "all,hr@x.com\nHR@x.com,a@x.com\n":       `line 3: the group "HR@x.com": this address is both`,
 		header + "hr@x.com,a@x.com\nall,hr@x.com\n":       `line 3: the member "hr@x.com": this address is both`,
+		header + "hr,a@x.com\nhr.,b@x.com\n":              `an earlier row has "group:hr"`,
 		header + "hr,a@x.com\nHR,b@x.com\n":               `line 3: the group "HR": an earlier row has "group:hr"`,
 		header + "é,a@x.com\nall,group:e\u0301\n":         `an earlier row has "group:\u00e9"`,
 		header + strings.Repeat("x", 2000) + ",a@x.com\n": "at most 1024 bytes",

@@ -114,5 +114,5 @@ func (t *Table) noteGroup(principal string) error {
 // fold returns a principal's name, without what tells look-alikes apart.
 func fold(principal string) string {
 	_, name, _ := strings.Cut(principal, ":")
-	return strings.ToLower(norm.NFKC.String(name))
+	return strings.TrimRight(strings.ToLower(norm.NFKC.String(name)), ".")
 }

@@ -84,6 +84,7 @@ func TestWhoMayRead(t *testing.T) {
 		{"every way to write a folder", "** staff; hr a; /hr b; hr/ c; hr/** d; ./hr/ e; hr/* f", "hr/x/y", "a b c d e f"},
 		{"a file with a folder's name", "** staff; hr a; hr/** b", "hr", "a"},
 		{"a folder with brackets", "** staff; [Old]/** old; [Old]/pay/** pay", "[Old]/pay/x", "pay"},
+		{"two ways to write that folder", "[Old] a; [Old]/** b", "[Old]/x", "a b"},
 		{"brackets as a class", "20[0-9][0-9]/** all; 2020/** one", "2020/x", "one"},
 		{"both forms of a pattern are one rule", "[ab]/** x; {a,b}/** y", "a/1", "y"},
 		{"inherit", "** staff; hr/** hr inherit", "hr/a", "hr staff"},
