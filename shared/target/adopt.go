@@ -28,23 +28,40 @@ func (s Set) At(ctx context.Context, kind Kind, place string) (found Set, err er
 	return found, nil
 }
 
-// Hides returns whether any of the targets that take a source withholds its
-// documents that have an ACL. It reads their secrets.
-func (s Set) Hides(ctx context.Context, source string) (func(*access.ACL) bool, error) {
-	filters := make([]filter, len(s))
+// Visibility is what a set of targets does with a document.
+type Visibility int
+
+// The visibilities, from widest to narrowest.
+const (
+	Shown Visibility = iota
+	// ShownToMembers holds only for as long as groups have their present members.
+	ShownToMembers
+	Hidden
+)
+
+// Visibility returns what the targets that take a source do with its documents
+// that have an ACL. It reads their secrets.
+func (s Set) Visibility(ctx context.Context, source string) (func(*access.ACL) Visibility, error) {
+	filters, withoutGroups := make([]filter, len(s)), make([]filter, len(s))
 	for i, t := range s {
 		connection, err := t.connect(ctx)
 		if err == nil {
 			filters[i], err = t.loadFilter(ctx, connection.settings)
+			withoutGroups[i] = newFilter(connection.settings, nil)
 		}
 		if err != nil {
 			return nil, t.redacted(err)
 		}
 	}
-	return func(acl *access.ACL) bool {
-		return slices.ContainsFunc(filters, func(f filter) bool {
-			return f.covers(source) && !f.admits(&change.Event{Source: source, ACL: acl})
-		})
+	return func(acl *access.ACL) Visibility {
+		hides := func(f filter) bool { return f.covers(source) && !f.admits(&change.Event{Source: source, ACL: acl}) }
+		switch {
+		case slices.ContainsFunc(filters, hides):
+			return Hidden
+		case slices.ContainsFunc(withoutGroups, hides):
+			return ShownToMembers
+		}
+		return Shown
 	}, nil
 }
 

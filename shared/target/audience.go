@@ -118,8 +118,15 @@ func (t *Target) loadFilter(ctx context.Context, common settings) (filter, error
 	members := map[string][]string{}
 	add := func(m access.Membership) { members[m.Group] = append(members[m.Group], m.Members...) }
 	if slices.ContainsFunc(common.Audience, func(member audienceMember) bool { return member != everyone }) {
+		var publishers []string
 		for _, source := range t.opt.Config.Sources {
-			if err := corpus.ReadGroups(ctx, t.opt.Groups, source.Name, add); err != nil {
+			publishers = append(publishers, source.Name)
+		}
+		for _, configured := range t.opt.Config.Groups {
+			publishers = append(publishers, configured.Name)
+		}
+		for _, name := range publishers {
+			if err := corpus.ReadGroups(ctx, t.opt.Groups, name, add); err != nil {
 				return filter{}, err
 			}
 		}

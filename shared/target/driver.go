@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
@@ -25,10 +26,18 @@ type Driver interface {
 	Settle(ctx context.Context) (Progress, error)
 }
 
+// Sealer is a Driver that can hide a document without losing the work of indexing it.
+type Sealer interface {
+	// Seal makes a copy admit no one, until it is next applied.
+	Seal(ctx context.Context, held Copy) error
+}
+
 // Drivers mark errors as these with source.Errorf. Any other is taken to be passing.
 var (
 	// ErrLasting says that the target will never take the document as it is.
 	ErrLasting = errors.New("refused for good")
+	// ErrIncomplete says that the target has the document and its readers, and will never take the rest.
+	ErrIncomplete = fmt.Errorf("in part %w", ErrLasting)
 	// ErrBusy says that the target wants no more requests for now.
 	ErrBusy = errors.New("busy")
 )
@@ -37,6 +46,9 @@ var (
 type Traits struct {
 	// Place identifies the index. When it changes, every document is sent afresh.
 	Place string
+	// Format names the way in which documents are stored. When it changes, every
+	// document is offered again, with what the target holds of it.
+	Format string
 	// Store, if not empty, is where documents are put. The index also takes in
 	// whatever another target puts in a Store that begins with this one.
 	Store string
@@ -57,6 +69,11 @@ type Change struct {
 	Held Copy
 	// Unsure says not to rely on Held: an attempt was cut short, or this is a replay.
 	Unsure bool
+	// First says that the target has never been told of the ID, and Repeat that it
+	// has been told of this very event, in another [Traits.Format].
+	First, Repeat bool
+	// NewReaders says that the target may hold the document under another ACL.
+	NewReaders bool
 	// Save durably replaces Held, for a driver that could not otherwise find its
 	// work after a crash.
 	Save func(ctx context.Context, held Copy) error
@@ -100,6 +117,8 @@ type Env struct {
 	Bodies change.Bodies
 	// Unfiltered says that the target is to get every document whose ACL is known.
 	Unfiltered bool
+	// EnforcesACL says that queries rely on the ACLs that the target stores.
+	EnforcesACL bool
 	// Notes keeps the driver's own state, on the shelves that Shelf returns.
 	Notes ledger.Notes
 	Now   func() time.Time

@@ -99,9 +99,10 @@ type journal struct {
 }
 
 type move struct {
-	From string `json:"from"`
-	To   string `json:"to"`
-	Copy Copy   `json:"copy"`
+	From   string `json:"from"`
+	To     string `json:"to"`
+	Copy   Copy   `json:"copy"`
+	Access string `json:"access,omitempty"`
 }
 
 // inherits reports whether the job takes over a document that the target has its own name for.
@@ -110,13 +111,14 @@ func (j *job) inherits() bool { return j.forebear != nil && j.forebear.record.Co
 func (j *job) inherit() {
 	if j.inherits() {
 		j.record.Copy, j.forebear.record.Copy = j.forebear.record.Copy, Copy{}
+		j.record.Access = j.forebear.record.Access
 	}
 }
 
 func journalOf(jobs []*job, records ledger.Shelf) (found journal) {
 	for _, j := range jobs {
 		if j.inherits() {
-			found.Shelf, found.Moves = records.Name, append(found.Moves, move{j.forebear.id, j.id, j.forebear.record.Copy})
+			found.Shelf, found.Moves = records.Name, append(found.Moves, move{j.forebear.id, j.id, j.forebear.record.Copy, j.forebear.record.Access})
 		}
 	}
 	return found
@@ -139,7 +141,8 @@ func (u *turn) finishJournal(ctx context.Context) error {
 	var notes []ledger.Note
 	for i, m := range moves {
 		from, to := records[2*i], records[2*i+1]
-		from.Copy, from.Done, to.Copy, to.Done = Copy{}, false, m.Copy, false
+		from.Copy, from.Done = Copy{}, false
+		to.Copy, to.Done, to.Access = m.Copy, false, m.Access
 		notes = append(notes, NewNote(m.From, from), NewNote(m.To, to))
 	}
 	if err := u.opt.Ledger.WriteNotes(ctx, shelf, notes...); err != nil {

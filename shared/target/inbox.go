@@ -36,29 +36,57 @@ type entry struct {
 
 // note names the entry so that it replaces no other news, and so that bodies
 // that wait can be found by their hash.
-func (e entry) note(event *change.Event, removal bool) ledger.Note {
-	prefix := removals
-	switch {
-	case removal:
-	case event.Type == change.Permissions:
-		prefix = accesses + event.Content.Hash + "/"
-	default:
-		prefix = arrivals + event.Content.Hash + "/"
+func (e entry) note(class string, event *change.Event) ledger.Note {
+	prefix := class
+	if class != removals {
+		prefix += event.Content.Hash + "/"
 	}
 	return NewNote(fmt.Sprintf("%s%s/%d/%t", prefix, e.ID, e.Version, e.Force), e)
 }
 
+// classOf places an event in the inbox. Its type names only the costliest change,
+// so it takes the earlier event, if any, to see new readers in an edit or a move.
+func classOf(event, earlier *change.Event) string {
+	switch {
+	case event.Type == change.Deleted:
+		return removals
+	case event.Type == change.Permissions, earlier != nil && earlier.ACL.Fingerprint() != event.ACL.Fingerprint():
+		return accesses
+	}
+	return arrivals
+}
+
+// recallEdited returns, by ID, the stored events of the documents that were edited or renamed.
+func (t *Target) recallEdited(ctx context.Context, events []change.Event) (map[string]*change.Event, error) {
+	earlier := map[string]*change.Event{}
+	for _, event := range events {
+		if event.Type == change.Updated || event.Type == change.Renamed {
+			earlier[event.ID] = nil
+		}
+	}
+	ids := slices.Collect(maps.Keys(earlier))
+	stored, err := t.opt.Ledger.Recall(ctx, ledgerName(t.Name()), ids)
+	for i, event := range stored {
+		earlier[ids[i]] = event
+	}
+	return earlier, err
+}
+
 // accept stores events durably. It needs neither the lease nor the target.
 func (t *Target) accept(ctx context.Context, events []change.Event, force bool) error {
+	earlier, err := t.recallEdited(ctx, events)
+	if err != nil {
+		return err
+	}
 	latest := map[string]change.Event{}
 	live, gone := map[string]ledger.Note{}, map[string]ledger.Note{}
 	add := func(event change.Event, heir string) {
 		if event.Version > latest[event.ID].Version {
 			latest[event.ID] = event
 		}
-		removal := event.Type == change.Deleted
-		note := entry{event.ID, event.Version, heir, event.Reindex, force}.note(&event, removal)
-		if !removal {
+		class := classOf(&event, earlier[event.ID])
+		note := entry{event.ID, event.Version, heir, event.Reindex, force}.note(class, &event)
+		if class != removals {
 			live[note.Name] = note
 		} else if _, seen := gone[note.Name]; !seen || heir != "" {
 			gone[note.Name] = note

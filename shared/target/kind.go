@@ -130,7 +130,7 @@ func (t *Target) open(ctx context.Context, entry config.Target) (*connection, er
 	}
 	driver, err := own.Open(ctx, Env{
 		Name: entry.Name, Config: t.opt.Config, Bodies: t.opt.Corpus, Notes: t.opt.Ledger, Now: t.opt.Now,
-		Unfiltered: len(common.Audience)+len(common.Scope.Sources) == 0,
+		Unfiltered: len(common.Audience)+len(common.Scope.Sources) == 0, EnforcesACL: common.EnforcesACL,
 	})
 	if err != nil {
 		return nil, entry.Options.Errorf("%w", err)

@@ -75,6 +75,15 @@ type Named[T any] struct {
 	Value T
 }
 
+// NamesOf returns the notes' names, in order.
+func NamesOf[T any](notes []Named[T]) []string {
+	names := make([]string, len(notes))
+	for i := range notes {
+		names[i] = notes[i].Name
+	}
+	return names
+}
+
 // ScanNotes returns the first notes in a span, as [NewNote] stored them.
 func ScanNotes[T any](ctx context.Context, store ledger.Notes, shelf ledger.Shelf, span source.Span, limit int) (found []Named[T], _ error) {
 	for note, err := range store.ScanNotes(ctx, shelf, span) {

@@ -98,7 +98,7 @@ func (u *turn) begin(ctx context.Context, jobs []*job) error {
 	notes := make([]ledger.Note, len(jobs))
 	for i, j := range jobs {
 		j.inherit()
-		j.begin()
+		j.begin(u.traits.Format)
 		notes[i] = NewNote(j.id, j.record)
 	}
 	return u.opt.Ledger.WriteNotes(ctx, u.records, notes...)
@@ -177,9 +177,12 @@ func (u *turn) succeed(j *job) ledger.Note {
 func (u *turn) setAside(ctx context.Context, j *job) ledger.Note {
 	j.record.Failures++
 	u.result.Rejected++
-	failed := setback{Cause: u.describe(j.failure)}
-	if !j.visible || !errors.Is(j.failure, ErrLasting) {
-		failed.Retry = u.opt.Now().Add(retryWait(j.record.Failures))
+	failed := setback{Cause: u.describe(j.failure), Urgent: j.exposed()}
+	switch wait := retryWait(j.record.Failures); {
+	case failed.Urgent:
+		failed.Retry = u.opt.Now().Add(min(wait, urgentWait))
+	case !errors.Is(j.failure, ErrLasting):
+		failed.Retry = u.opt.Now().Add(wait)
 	}
 	u.retryBy(failed.Retry)
 	u.opt.Log.WarnContext(ctx, "a document was set aside", "target", u.Name(), "id", j.id, "error", failed.Cause)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/identity"
 )
 
 // record is what a target was told about one ID.
@@ -20,6 +21,10 @@ type record struct {
 	// Failures counts the attempts since the last success.
 	Failures int  `json:"failures,omitempty"`
 	Copy     Copy `json:"copy,omitzero"`
+	// Access stands for the readers that the target has for the document, if it has
+	// the document at all. It is empty while that is in doubt.
+	Access string `json:"access,omitempty"`
+	Format string `json:"format,omitempty"`
 	// These are from the last event that the audience could see.
 	Source string `json:"source,omitempty"`
 	Key    string `json:"key,omitempty"`
@@ -39,6 +44,8 @@ type job struct {
 	event   change.Event
 	visible bool
 	record  record
+	// access is the record's Access once the job has succeeded.
+	access string
 	// forebear is the job of the ID that this one's body comes from.
 	forebear *job
 	// moved says that the job is a forebear.
@@ -46,6 +53,8 @@ type job struct {
 
 	// retried says that an earlier attempt did not succeed.
 	retried bool
+	// first and repeat are as in a Change.
+	first, repeat bool
 	// finished is set once the target has answered, with failure if it refused.
 	finished bool
 	failure  error
@@ -60,13 +69,30 @@ func (j *job) needed(traits Traits) bool {
 	case j.force || !r.Done || r.Present != j.visible:
 		return true
 	}
-	return j.visible && r.Version != j.event.Version
+	return j.visible && (r.Version != j.event.Version || r.Format != traits.Format)
+}
+
+// exposed reports whether the target may show what it must not: a document that
+// is to go, or the earlier readers or body of one that stays.
+func (j *job) exposed() bool {
+	r := j.record
+	return !j.visible || r.Access != j.access || r.Copy != (Copy{}) && !r.Copy.Matches(j.event)
 }
 
 // begin makes the record say that an attempt is under way.
-func (j *job) begin() {
+func (j *job) begin(format string) {
 	r := &j.record
-	j.retried = !r.Done && r.Told != 0
+	j.retried, j.first = !r.Done && r.Told != 0, *r == (record{})
+	j.repeat = r.Done && r.Present && r.Version == j.event.Version && !j.force
+	if j.visible {
+		j.access = identity.OfFields(format, j.event.ACL.Fingerprint().String()).String()
+	}
+	if holdsNothing := j.first || r.Done && !r.Present && r.Copy == (Copy{}); holdsNothing {
+		r.Access = j.access
+	} else if r.Access != j.access {
+		r.Access = ""
+	}
+	r.Format = format
 	if r.Version != j.event.Version || r.Present != j.visible {
 		r.Told = max(j.event.Version, r.Told+1)
 	}
@@ -80,7 +106,7 @@ func (j *job) begin() {
 // succeed makes the record say what the target now has.
 func (j *job) succeed() {
 	r := &j.record
-	r.Done, r.Reindex, r.Failures = true, false, 0
+	r.Done, r.Reindex, r.Failures, r.Access = true, false, 0, j.access
 	if j.visible {
 		r.Copy, r.Path = Copy{Ref: r.Copy.Ref, Hash: j.event.Content.Hash}, j.event.Path
 	} else {
@@ -92,7 +118,7 @@ func (j *job) succeed() {
 // folded in, and nothing in it comes from a state that the audience could not see.
 func (j *job) retold() change.Event {
 	r := j.record
-	if !j.visible {
+	if !r.Present {
 		return change.Event{
 			Schema: change.Schema, Type: change.Deleted, ID: j.id, Version: r.Told,
 			Source: r.Source, Key: r.Key, Path: r.Path,

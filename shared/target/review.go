@@ -9,10 +9,10 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
-// review puts in the inbox each document that a change of audience, groups or
-// place has shown or hidden. No event announces those.
+// review puts in the inbox each document that a change of audience, groups, place
+// or format has shown, hidden or outdated. No event announces those.
 func (u *turn) review(ctx context.Context) error {
-	current := u.records.Name + "/" + u.filter.fingerprint()
+	current := u.records.Name + "/" + u.filter.fingerprint() + u.traits.Format
 	if u.state.Reviewed == current {
 		return nil
 	}
@@ -28,6 +28,11 @@ func (u *turn) review(ctx context.Context) error {
 			}
 		}
 		if err := u.reviewBatch(ctx, batch); err != nil {
+			return err
+		}
+	}
+	if u.state.Place != u.traits.Place {
+		if err := u.reviewForgotten(ctx); err != nil {
 			return err
 		}
 	}
@@ -47,11 +52,45 @@ func (u *turn) reviewBatch(ctx context.Context, events []change.Event) error {
 	var notes []ledger.Note
 	for i, event := range events {
 		j := job{event: event, visible: u.filter.admits(&event), record: records[i]}
-		if j.needed(Traits{}) {
-			notes = append(notes, entry{ID: event.ID, Version: event.Version}.note(&event, !j.visible))
+		if !j.needed(Traits{Format: u.traits.Format}) {
+			continue
 		}
+		class := arrivals
+		if !j.visible {
+			class = removals
+		} else if j.record.Present {
+			class = accesses
+		}
+		notes = append(notes, entry{ID: event.ID, Version: event.Version}.note(class, &event))
 	}
 	return u.opt.Ledger.WriteNotes(ctx, u.shelf(inboxShelf), notes...)
+}
+
+// reviewForgotten is for a return to an earlier place, which still has documents
+// that were deleted meanwhile, so long ago that their events are gone.
+func (u *turn) reviewForgotten(ctx context.Context) error {
+	for span := (source.Span{}); ; {
+		records, err := ScanNotes[record](ctx, u.opt.Ledger, u.records, span, feedBatch)
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		ids := NamesOf(records)
+		events, err := u.opt.Ledger.Recall(ctx, ledgerName(u.Name()), ids)
+		if err != nil {
+			return err
+		}
+		var notes []ledger.Note
+		for i, found := range records {
+			// One that was adopted has had no event yet.
+			if r := found.Value; events[i] == nil && r.Told != 0 && (r.Present || !r.Done) {
+				notes = append(notes, NewNote(removals+found.Name, entry{ID: found.Name}))
+			}
+		}
+		if err := u.opt.Ledger.WriteNotes(ctx, u.shelf(inboxShelf), notes...); err != nil {
+			return err
+		}
+		span.After = ids[len(ids)-1]
+	}
 }
 
 // aside is the shelf of the setbacks at the present place.
@@ -61,6 +100,18 @@ func (u *turn) aside() ledger.Shelf { return u.placeShelf(asideShelf, u.traits.P
 type setback struct {
 	Cause string    `json:"cause"`
 	Retry time.Time `json:"retry,omitzero"`
+	// Urgent says that the target shows what it must not.
+	Urgent bool `json:"urgent,omitempty"`
+}
+
+// urgentWait is the longest between two attempts to take access away.
+const urgentWait = time.Minute
+
+func (s setback) class() string {
+	if s.Urgent {
+		return removals
+	}
+	return retries
 }
 
 // retryWait gives a document two more chances at once, in case the fault was
@@ -98,7 +149,7 @@ func (u *turn) revive(ctx context.Context) error {
 			if span.After = found.Name; found.Value.Retry.After(now) {
 				later = append(later, found.Value.Retry)
 			} else if !found.Value.Retry.IsZero() {
-				due = append(due, NewNote(retries+found.Name, entry{ID: found.Name}))
+				due = append(due, NewNote(found.Value.class()+found.Name, entry{ID: found.Name}))
 			}
 		}
 		if err := u.opt.Ledger.WriteNotes(ctx, u.shelf(inboxShelf), due...); err != nil {

@@ -67,7 +67,17 @@ func (s *sender) isolate(ctx context.Context, batch []*job) error {
 		}
 		return s.isolate(ctx, batch[half:])
 	}
-	if batch[0].finished, batch[0].failure = true, failure; own || batch[0].record.Failures > 0 {
+	j := batch[0]
+	j.finished, j.failure = true, failure
+	switch {
+	case errors.Is(failure, ErrIncomplete):
+		j.record.Access = j.access
+	case j.visible && j.exposed():
+		if err := s.withdraw(ctx, j); err != nil {
+			j.failure = fmt.Errorf("%w; its earlier version could not be removed: %w", failure, err)
+		}
+	}
+	if own || j.record.Failures > 0 {
 		return nil
 	}
 	return s.strike(failure)
@@ -93,7 +103,10 @@ func (s *sender) apply(ctx context.Context, batch []*job) error {
 			j.record.Copy, j.record.Reindex = held, j.record.Reindex && held.Hash == ""
 			return s.opt.Ledger.WriteNotes(ctx, s.records, NewNote(j.id, j.record))
 		}
-		changes[i] = Change{Event: j.retold(), Held: j.record.Copy, Unsure: j.force || j.retried, Save: save}
+		changes[i] = Change{
+			Event: j.retold(), Held: j.record.Copy, Save: save,
+			Unsure: j.force || j.retried, First: j.first, Repeat: j.repeat, NewReaders: j.record.Access != j.access,
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, applyLimit)
 	defer cancel()

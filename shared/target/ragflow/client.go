@@ -37,6 +37,12 @@ const (
 	failed   = "FAIL"
 )
 
+// Chunk methods.
+const (
+	tableMethod   = "table"
+	generalMethod = "naive"
+)
+
 // client calls the API of one dataset.
 type client struct {
 	// api ends in /api/v1.
@@ -50,6 +56,9 @@ type document struct {
 	Name     string `json:"name"`
 	Run      string `json:"run"`
 	Progress string `json:"progress_msg"`
+	Method   string `json:"chunk_method"`
+	// Pipeline, if there is one, parses in place of Method.
+	Pipeline string `json:"pipeline_id"`
 	Metadata struct {
 		ID string `json:"tidemark_id"`
 	} `json:"meta_fields"`
@@ -201,11 +210,16 @@ func (c *client) upload(ctx context.Context, name string, body io.Reader, size i
 	return &created[0], nil
 }
 
-func (c *client) update(ctx context.Context, id, name string, metadata metadata) error {
-	return send(ctx, c, http.MethodPatch, c.at("documents", id), struct {
-		Name     string         `json:"name"`
-		Metadata map[string]any `json:"meta_fields"`
-	}{name, metadata})
+// patch leaves alone what it does not give.
+type patch struct {
+	Name     string   `json:"name,omitempty"`
+	Metadata metadata `json:"meta_fields,omitempty"`
+	// Another Method discards the document's chunks.
+	Method string `json:"chunk_method,omitempty"`
+}
+
+func (c *client) update(ctx context.Context, id string, fields patch) error {
+	return send(ctx, c, http.MethodPatch, c.at("documents", id), fields)
 }
 
 func (c *client) parse(ctx context.Context, id string) error {

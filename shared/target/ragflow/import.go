@@ -10,7 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/identity"
@@ -64,7 +66,7 @@ func (i Import) Of(ctx context.Context, rows iter.Seq2[Indexed, error]) (Importe
 	if err != nil {
 		return Imported{}, err
 	}
-	hidden, err := targets.Hides(ctx, i.Source)
+	visibility, err := targets.Visibility(ctx, i.Source)
 	if err != nil {
 		return Imported{}, err
 	}
@@ -88,7 +90,17 @@ func (i Import) Of(ctx context.Context, rows iter.Seq2[Indexed, error]) (Importe
 		fingerprint, ok := fingerprints[id]
 		return fingerprint, ok
 	}
-	adoption, err := i.Engine.Adopt(ctx, i.Source, known, hidden, i.DryRun)
+	// Only a document that has had an event follows changes of membership.
+	var followed atomic.Int64
+	needsEvent := func(acl *access.ACL) bool {
+		seen := visibility(acl)
+		if seen == target.ShownToMembers {
+			followed.Add(1)
+		}
+		return seen != target.Shown
+	}
+	adoption, err := i.Engine.Adopt(ctx, i.Source, known, needsEvent, i.DryRun)
+	adoption.Restricted -= followed.Load()
 	imported := Imported{Adoption: adoption, Targets: []string{}}
 	imported.Unmatched = int64(len(fingerprints)) - adoption.Matched - adoption.Changed - adoption.Synced
 	for _, t := range targets {

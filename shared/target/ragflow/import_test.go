@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark-sync/tidemark/shared/config"
+	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
 	"github.com/tidemark-sync/tidemark/shared/identity"
@@ -24,16 +26,17 @@ const connector = "c0_ffee"
 // object under its legacy ID. Half of the keys are as RAGFlow writes them on Python 3.11 and later.
 type estate struct {
 	*targettest.World
-	store   *s3test.Server
-	bucket  *s3test.Bucket
-	ragflow *ragflowtest.Server
-	rows    []ragflow.Indexed
+	store    *s3test.Server
+	bucket   *s3test.Bucket
+	ragflow  *ragflowtest.Server
+	rows     []ragflow.Indexed
+	audience string
 }
 
 func pathOf(i int) string { return fmt.Sprintf("%05d.md", i) }
 
 func newEstate(t *testing.T, documents int) *estate {
-	e := &estate{store: s3test.Start(t), ragflow: ragflowtest.New(t)}
+	e := &estate{store: s3test.Start(t), ragflow: ragflowtest.New(t), audience: "public"}
 	s3test.Setenv(t, e.store.URL)
 	e.World, e.bucket = targettest.New(t, ragflow.Kind, enginetest.NewBucket(), fields(e.ragflow)), e.store.Bucket("docs")
 	e.Sources = registry.New(secret.NewResolver(secret.Options{}))
@@ -61,7 +64,7 @@ func (e *estate) share(rules string) {
 	e.Configure(fmt.Sprintf(`
 corpus: %s
 sources: [{name: %s, url: "s3://docs", access: [%s]}]
-targets: [{type: ragflow, url: %q, api_key: %s, audience: public}]`, ragflowtest.Dataset, connector, rules, e.ragflow.URL, ragflowtest.Key))
+targets: [{type: ragflow, url: %q, api_key: %s, audience: %q}]`, ragflowtest.Dataset, connector, rules, e.ragflow.URL, ragflowtest.Key, e.audience))
 }
 
 func (e *estate) importing(dryRun bool) ragflow.Import {
@@ -171,6 +174,32 @@ func TestAnImportedDocumentThatTheAudienceMayNotSeeIsRemoved(t *testing.T) {
 	e.Deliver()
 	if left := e.ragflow.Documents(); len(left) != 2 || max(left[0].Name, left[1].Name) != pathOf(1) {
 		t.Errorf("RAGFlow holds %+v", left)
+	}
+}
+
+func TestAnImportedDocumentFollowsTheGroupsThatAdmitItsAudience(t *testing.T) {
+	e := newEstate(t, 2)
+	e.audience = "user:sam@example.com"
+	e.share(`{path: 00000.md, public: true}, {path: 00001.md, allow: ["group:hr"]}`)
+	e.Config.Groups = []config.GroupSource{{Name: "@people"}}
+	publish := func(member string) {
+		t.Helper()
+		line := strings.NewReader(`{"group": "group:hr", "members": ["` + member + `"]}`)
+		if err := corpus.Write(t.Context(), e.Groups, corpus.GroupsLocation("@people"), "application/jsonl", line); err != nil {
+			t.Fatal(err)
+		}
+	}
+	publish(e.audience)
+	if got, err := e.importing(false).Of(t.Context(), e.indexed); err != nil || got.Restricted != 0 {
+		t.Fatalf("imported %+v, error %v", got, err)
+	}
+	e.Deliver()
+	wantNames(t, e.ragflow, pathOf(0), pathOf(1))
+	publish("user:ann@example.com")
+	e.Tend()
+	wantNames(t, e.ragflow, pathOf(0))
+	if counts := e.ragflow.Counts(); counts.Parses != 0 {
+		t.Errorf("%+v", counts)
 	}
 }
 

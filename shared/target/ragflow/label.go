@@ -2,14 +2,14 @@ package ragflow
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/corpus"
 )
 
 const (
@@ -51,45 +51,20 @@ func nameOf(event change.Event, mark, suffix string) string {
 type metadata map[string]any
 
 func metadataOf(event change.Event) metadata {
-	fields := metadata{}
-	for name, value := range event.Metadata {
-		fields[name] = value
-	}
-	own := metadata{
-		"tidemark_id": event.ID, "source": event.Source, "path": event.Path, "url": event.URL,
-		"acl_public": fmt.Sprint(event.ACL.Public), "acl_allow": principals(event.ACL.Allow), "acl_deny": principals(event.ACL.Deny),
-	}
+	own := aclFields(event.ACL)
+	own["tidemark_id"], own["source"], own["path"], own["url"] = event.ID, event.Source, event.Path, event.URL
 	if !event.Modified.IsZero() {
 		own["modified"] = event.Modified.UTC().Format(time.RFC3339)
 	}
-	for name, value := range own {
-		if theirs, taken := event.Metadata[name]; taken {
-			fields["metadata_"+name] = theirs
+	fields := metadata{}
+	// In order, so that of two names that end up alike, the same one always wins.
+	for _, name := range slices.Sorted(maps.Keys(event.Metadata)) {
+		prefix := ""
+		if _, taken := own[name]; taken || strings.HasPrefix(strings.ToLower(name), "acl_") {
+			prefix = "metadata_"
 		}
-		fields[name] = value
+		fields[prefix+name] = event.Metadata[name]
 	}
+	maps.Copy(fields, own)
 	return fields
-}
-
-// principals percent-encodes what RAGFlow splits the items of a list at: else
-// the group "x,user:eve" would let Eve in.
-func principals(list []string) []string {
-	if len(list) == 0 {
-		return []string{corpus.Nobody}
-	}
-	encoded := make([]string, len(list))
-	for i, principal := range list {
-		var text strings.Builder
-		for _, r := range principal {
-			if !strings.ContainsRune("%,;|、，；", r) && !unicode.IsSpace(r) && !unicode.IsControl(r) {
-				text.WriteRune(r)
-				continue
-			}
-			for _, b := range []byte(string(r)) {
-				fmt.Fprintf(&text, "%%%02X", b)
-			}
-		}
-		encoded[i] = text.String()
-	}
-	return encoded
 }

@@ -18,6 +18,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -54,21 +55,26 @@ func (o options) Open(_ context.Context, env target.Env) (target.Driver, error) 
 		return nil, errors.New("api_key: give an API key of the dataset's owner")
 	}
 	return &driver{
-		client: client{api: address, dataset: dataset, key: key}, bodies: env.Bodies, name: env.Name,
+		client: client{api: address, dataset: dataset, key: key}, bodies: env.Bodies, name: env.Name, enforcesACL: env.EnforcesACL,
 		provisional: "tidemark-upload-" + identity.OfFields(env.Config.Corpus, env.Name).String()[:8] + "-",
 	}, nil
 }
 
 type driver struct {
 	client
-	bodies change.Bodies
-	name   string
+	bodies      change.Bodies
+	name        string
+	enforcesACL bool
 	// provisional begins the names of this target's uploads, and no other's.
 	provisional string
 }
 
 func (d *driver) Traits() target.Traits {
-	return target.Traits{Place: d.dataset, Store: d.dataset, Batch: 1, Parallel: 4, Moves: true}
+	traits := target.Traits{Place: d.dataset, Store: d.dataset, Batch: 1, Parallel: 4, Moves: true}
+	if d.enforcesACL {
+		traits.Format = aclFormat
+	}
+	return traits
 }
 
 func (d *driver) Probe(ctx context.Context) error { return d.probe(ctx) }
@@ -87,14 +93,36 @@ func (d *driver) Apply(ctx context.Context, changes []target.Change) error {
 			return err
 		}
 	}
+	if err := d.avoidTableMethod(ctx, doc); err != nil {
+		return err
+	}
 	unlabelled := d.label(ctx, doc, c.Event)
-	if unlabelled != nil && !errors.Is(unlabelled, target.ErrLasting) {
+	if unlabelled != nil && !errors.Is(unlabelled, target.ErrIncomplete) {
 		return unlabelled
 	}
 	if doc.Run == unparsed || doc.Run == failed && c.Unsure {
 		return cmp.Or(d.parse(ctx, doc.ID), unlabelled)
 	}
 	return unlabelled
+}
+
+// Seal implements [target.Sealer].
+func (d *driver) Seal(ctx context.Context, held target.Copy) error {
+	return d.update(ctx, held.Ref, patch{Metadata: aclFields(&access.ACL{})})
+}
+
+// avoidTableMethod keeps a table's columns from replacing the fields of the same
+// name, with which its author, or chance, would decide who reads it.
+func (d *driver) avoidTableMethod(ctx context.Context, doc *document) error {
+	if !d.takesColumns(doc) {
+		return nil
+	}
+	doc.Run = unparsed
+	return d.update(ctx, doc.ID, patch{Method: generalMethod})
+}
+
+func (d *driver) takesColumns(doc *document) bool {
+	return d.enforcesACL && strings.EqualFold(doc.Method, tableMethod) && doc.Pipeline == ""
 }
 
 // keep returns the document that RAGFlow has, if it can stay. Otherwise it removes it.
@@ -108,7 +136,9 @@ func (d *driver) keep(ctx context.Context, c target.Change) (*document, error) {
 			return nil, err
 		}
 		// RAGFlow chooses a parser by the extension, and lets no rename change it.
-		if _, fits := suffixOf(doc.Name, c.Event); fits {
+		_, fits := suffixOf(doc.Name, c.Event)
+		// A parse that is under way would write its columns, whatever the method is by then.
+		if fits && (doc.Run != parsing || !d.takesColumns(doc)) {
 			return doc, nil
 		}
 	}
@@ -149,10 +179,13 @@ func unsupported(err error) bool {
 	return ok && strings.Contains(r.Message, "has not been supported")
 }
 
-// label sets a document's name and metadata. After [target.ErrLasting] the
-// document has all but the source's own metadata.
+// label sets a document's name and metadata. After [target.ErrIncomplete] the
+// document has all but the source's own metadata, or admits no one.
 func (d *driver) label(ctx context.Context, doc *document, event change.Event) error {
 	refused := d.labelAs(ctx, doc, event)
+	if denied := len(event.ACL.Deny); refused == nil && d.enforcesACL && denied > denyFields {
+		return source.Errorf(target.ErrIncomplete, "no one can find it: it denies %d principals, and RAGFlow can be given %d; deny one group that holds them", denied, denyFields)
+	}
 	if !hasCode(refused, codeData) || len(event.Metadata) == 0 {
 		return refused
 	}
@@ -162,15 +195,15 @@ func (d *driver) label(ctx context.Context, doc *document, event change.Event) e
 	if err := d.labelAs(ctx, doc, event); err != nil {
 		return err
 	}
-	return source.Errorf(target.ErrLasting, "indexed without the source's metadata, in which a field may hold dates in one document and text in another: %w", refused)
+	return source.Errorf(target.ErrIncomplete, "indexed without the source's metadata, in which a field may hold dates in one document and text in another: %w", refused)
 }
 
 func (d *driver) labelAs(ctx context.Context, doc *document, event change.Event) error {
 	suffix, _ := suffixOf(doc.Name, event)
-	err := d.update(ctx, doc.ID, nameOf(event, "", suffix), metadataOf(event))
+	err := d.update(ctx, doc.ID, patch{Name: nameOf(event, "", suffix), Metadata: metadataOf(event)})
 	if hasCode(err, codeData) {
 		// Names are unique in a dataset, and folders are not part of them.
-		err = d.update(ctx, doc.ID, nameOf(event, " ("+event.ID[:8]+")", suffix), metadataOf(event))
+		err = d.update(ctx, doc.ID, patch{Name: nameOf(event, " ("+event.ID[:8]+")", suffix), Metadata: metadataOf(event)})
 	}
 	return err
 }

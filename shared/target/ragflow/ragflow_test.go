@@ -185,7 +185,7 @@ func TestAPrincipalWithACommaGrantsNoOneElse(t *testing.T) {
 	w.Script.Share("plan.md", access.Group("x,user:eve@example.com"))
 	w.Deliver()
 	got := server.Documents()[0].Metadata["acl_allow"]
-	if diff := cmp.Diff([]string{"group:x%2Cuser:eve@example.com"}, got); diff != "" || server.Counts().Parses != 1 {
+	if diff := cmp.Diff([]string{"group:x%2cuser:eve@example.com"}, got); diff != "" || server.Counts().Parses != 1 {
 		t.Errorf("%+v\n%s", server.Counts(), diff)
 	}
 }

@@ -68,7 +68,7 @@ func (s *Server) upload(r *http.Request) answer {
 	}
 	body, _ := io.ReadAll(file)
 	s.counts.Uploads++
-	doc := &Document{ID: fmt.Sprintf("%032x", s.counts.Uploads), Name: name, Run: "UNSTART", Body: string(body)}
+	doc := &Document{ID: fmt.Sprintf("%032x", s.counts.Uploads), Name: name, Run: "UNSTART", Method: s.method, Body: string(body)}
 	s.documents[doc.ID] = doc
 	return answer{Data: []*Document{doc}}
 }
@@ -97,7 +97,7 @@ func (s *Server) update(r *http.Request) answer {
 	if doc == nil {
 		return refuse(102, "the dataset doesn't own the document")
 	}
-	request := Document{Name: doc.Name}
+	request := Document{Name: doc.Name, Method: doc.Method}
 	switch err := json.NewDecoder(r.Body).Decode(&request); {
 	case err != nil:
 		return refuse(102, "%v", err)
@@ -129,6 +129,12 @@ func (s *Server) update(r *http.Request) answer {
 			return refuse(102, "Failed to update metadata")
 		}
 		doc.Metadata = request.Metadata
+	}
+	if request.Method != doc.Method {
+		doc.Method, doc.Run = request.Method, "UNSTART"
+		if doc.parsingBy != "" {
+			doc.Run = "RUNNING"
+		}
 	}
 	doc.Name = request.Name
 	return answer{Data: doc}
@@ -180,7 +186,7 @@ func (s *Server) parse(ids []string) answer {
 		case doc.Run == "RUNNING":
 			return refuse(102, "Can't parse document that is currently being processed")
 		default:
-			doc.Run, doc.Progress = "RUNNING", ""
+			doc.Run, doc.Progress, doc.parsingBy = "RUNNING", "", doc.Method
 			s.counts.Parses++
 		}
 	}

@@ -1,7 +1,8 @@
 // Package ragflowtest is one RAGFlow dataset in memory. It follows the HTTP API
 // of release 0.27, awkward parts included: errors come with HTTP 200, a repeated
-// upload makes a second document, lists in metadata are split at commas, and a
-// field of metadata keeps the type of its first value.
+// upload makes a second document, lists in metadata are split at commas, a
+// field of metadata keeps the type of its first value, a table's columns replace
+// fields of the same name, and a negative filter passes a list for any one item.
 package ragflowtest
 
 import (
@@ -28,7 +29,10 @@ type Document struct {
 	Run      string         `json:"run"`
 	Progress string         `json:"progress_msg"`
 	Metadata map[string]any `json:"meta_fields"`
+	Method   string         `json:"chunk_method"`
 	Body     string         `json:"-"`
+	// parsingBy is the method that the running parse began with.
+	parsingBy string
 }
 
 // Counts are of what the server has done.
@@ -56,6 +60,7 @@ type Server struct {
 	documents map[string]*Document
 	counts    Counts
 	pipeline  bool
+	method    string
 	fault     func(*http.Request) Fault
 	// dateFields says of each field of metadata so far whether it holds dates.
 	dateFields map[string]bool
@@ -63,7 +68,7 @@ type Server struct {
 
 // New starts an empty dataset for the length of a test.
 func New(t interface{ Cleanup(func()) }) *Server {
-	s := &Server{documents: map[string]*Document{}, dateFields: map[string]bool{}}
+	s := &Server{method: "naive", documents: map[string]*Document{}, dateFields: map[string]bool{}}
 	const dataset = "/api/v1/datasets/{dataset}"
 	routes := http.NewServeMux()
 	for pattern, handle := range map[string]func(*http.Request) answer{
@@ -134,6 +139,13 @@ func (s *Server) UsePipeline() {
 	s.pipeline = true
 }
 
+// UseTableMethod makes that the chunk method of the documents uploaded from now on.
+func (s *Server) UseTableMethod() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.method = "table"
+}
+
 // Add puts a document in the dataset, as a connector or a person would.
 func (s *Server) Add(doc Document) {
 	s.mu.Lock()
@@ -156,7 +168,10 @@ func (s *Server) FinishParsing() {
 		if doc.Run == "RUNNING" {
 			if doc.Run = "DONE"; doc.Body == "" {
 				doc.Run, doc.Progress = "FAIL", "10:00:01 Task has been received.\n10:00:02 [ERROR]No chunk built"
+			} else if doc.parsingBy == "table" {
+				takeColumns(doc)
 			}
+			doc.parsingBy = ""
 		}
 	}
 }

@@ -1,0 +1,45 @@
+package target
+
+import "context"
+
+// sealTries makes it unlikely that a transient error costs a document its parse.
+const sealTries = 5
+
+// withdraw hides a document whose update failed, so that neither its earlier
+// readers nor its earlier body outlive the failure. The next attempt restores it.
+func (s *sender) withdraw(ctx context.Context, j *job) error {
+	if !s.seal(ctx, j) {
+		if err := s.remove(ctx, j); err != nil {
+			return err
+		}
+	}
+	j.record.Access = j.access
+	return nil
+}
+
+// seal reports whether the target has the right body, and now shows it to no one.
+func (s *sender) seal(ctx context.Context, j *job) bool {
+	sealer, ok := s.connection.Driver.(Sealer)
+	if !ok || !j.record.Copy.Matches(j.event) {
+		return false
+	}
+	for range sealTries {
+		if sealer.Seal(ctx, j.record.Copy) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *sender) remove(ctx context.Context, j *job) error {
+	j.record.Present, j.first, j.repeat = false, false, false
+	j.record.Told++
+	if err := s.opt.Ledger.WriteNotes(ctx, s.records, NewNote(j.id, j.record)); err != nil {
+		return err
+	}
+	if err := s.apply(ctx, []*job{j}); err != nil {
+		return err
+	}
+	j.record.Copy = Copy{}
+	return nil
+}
