@@ -1,6 +1,8 @@
 package target_test
 
 import (
+	"context"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,7 +13,9 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/target"
+	"github.com/tidemark-sync/tidemark/shared/target/targettest"
 )
 
 // refusing answers 422 to a batch that has such an event.
@@ -116,4 +120,60 @@ func TestConfiguredGroupsCountForTheAudience(t *testing.T) {
 	w.Config.Groups = nil
 	w.Tend()
 	wantPaths(t, receiver)
+}
+
+// moving is a kind of target whose place is one of its fields.
+type moving struct {
+	Place string `yaml:"place"`
+}
+
+// places has the IDs that each place holds.
+type places map[string]map[string]bool
+
+type placesKey struct{}
+
+func (m moving) Open(ctx context.Context, _ target.Env) (target.Driver, error) {
+	return place{m.Place, ctx.Value(placesKey{}).(places)[m.Place]}, nil
+}
+
+type place struct {
+	name string
+	ids  map[string]bool
+}
+
+func (p place) Traits() target.Traits { return target.Traits{Place: p.name, Batch: 1, Parallel: 1} }
+
+func (place) Probe(context.Context) error { return nil }
+
+func (place) Settle(context.Context) (target.Progress, error) { return target.Progress{}, nil }
+
+func (p place) Apply(_ context.Context, changes []target.Change) error {
+	if event := changes[0].Event; isDeletion(event) {
+		delete(p.ids, event.ID)
+	} else {
+		p.ids[event.ID] = true
+	}
+	return nil
+}
+
+func TestAReturnToAPlaceRemovesWhatWasDeletedLongSince(t *testing.T) {
+	held := places{"old": {}, "new": {}}
+	w := targettest.New(t, target.NewKind[moving]("moving"), enginetest.NewBucket(), "type: moving, audience: public")
+	deliverTo := func(name string) {
+		t.Helper()
+		w.SetTarget("type: moving, audience: public, place: " + name)
+		if err := w.Target().Deliver(context.WithValue(t.Context(), placesKey{}, held), w.News()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	putMany(w.Script, 2)
+	deliverTo("old")
+	w.Script.Remove("a/0.md")
+	deliverTo("new")
+	w.Advance(2 * ledger.TombstoneLife)
+	deliverTo("new")
+	deliverTo("old")
+	if len(held["old"]) != 1 || !maps.Equal(held["old"], held["new"]) {
+		t.Errorf("%v", held)
+	}
 }

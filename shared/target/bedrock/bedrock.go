@@ -86,6 +86,9 @@ func (o options) Open(ctx context.Context, env target.Env) (target.Driver, error
 	return d, nil
 }
 
+// format says that Bedrock has answered for each document. Those delivered without that are checked once.
+const format = "audited"
+
 type driver struct {
 	env          target.Env
 	agent        *bedrockagent.Client
@@ -98,7 +101,10 @@ type driver struct {
 }
 
 func (d *driver) Traits() target.Traits {
-	return target.Traits{Place: d.base + "/" + d.source + "/" + d.root, Store: d.root, Batch: 1, Parallel: 16, ReadsCorpus: d.mirror == nil}
+	return target.Traits{
+		Place: d.base + "/" + d.source + "/" + d.root, Store: d.root, Format: format,
+		Batch: 1, Parallel: 16, ReadsCorpus: d.mirror == nil,
+	}
 }
 
 // Probe also makes sure that a job would read our folder and nothing beside it.

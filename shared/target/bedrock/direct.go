@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -44,10 +45,10 @@ var verdicts = map[types.DocumentStatus]verdict{
 	types.DocumentStatusMetadataUpdateFailed:     refused,
 }
 
-// sent is a location that Bedrock was told of directly, and has yet to answer for.
+// sent is a debt that Bedrock was told of directly, and has yet to answer for.
 type sent struct {
-	Gone bool      `json:"gone,omitempty"`
-	At   time.Time `json:"at"`
+	debt
+	At time.Time `json:"at"`
 }
 
 func (d *driver) s3Location(location string) *types.S3Location {
@@ -61,56 +62,112 @@ func (d *driver) identifiers(locations []string) (identifiers []types.DocumentId
 	return identifiers
 }
 
-func (d *driver) locationOf(document types.KnowledgeBaseDocumentDetail) (location string, ours bool) {
-	if document.Identifier == nil || document.Identifier.S3 == nil {
-		return "", false
+// byLocation returns the documents that lie in our folder.
+func (d *driver) byLocation(details []types.KnowledgeBaseDocumentDetail) (_ map[string]types.KnowledgeBaseDocumentDetail, locations []string) {
+	documents := map[string]types.KnowledgeBaseDocumentDetail{}
+	for _, document := range details {
+		if document.Identifier == nil || document.Identifier.S3 == nil {
+			continue
+		}
+		if location, ours := strings.CutPrefix(aws.ToString(document.Identifier.S3.Uri), d.root); ours {
+			documents[location] = document
+		}
 	}
-	return strings.CutPrefix(aws.ToString(document.Identifier.S3.Uri), d.root)
+	return documents, slices.Sorted(maps.Keys(documents))
 }
 
 func reasonOf(document types.KnowledgeBaseDocumentDetail) string {
 	return fmt.Sprintf("Bedrock reports %s: %s", document.Status, aws.ToString(document.StatusReason))
 }
 
-func (s *settling) sendDirectly(ctx context.Context, owed []target.Named[debt]) error {
+// overtake sends revocations while Bedrock is still at work on other locations.
+func (s *settling) overtake(ctx context.Context, revocations []namedDebt, unanswered []string) (taken int, _ error) {
+	revocations = slices.DeleteFunc(revocations, func(found namedDebt) bool { return slices.Contains(unanswered, found.Name) })
+	return s.sendDirectly(ctx, revocations)
+}
+
+// errNoRoom says that the account has as many direct calls under way as it may.
+var errNoRoom = errors.New("no room for a direct call")
+
+// sendDirectly sends removals first. What Bedrock does not take stays owed.
+func (s *settling) sendDirectly(ctx context.Context, owed []namedDebt) (taken int, _ error) {
 	for _, gone := range []bool{true, false} {
-		locations := names(slices.DeleteFunc(slices.Clone(owed), func(found target.Named[debt]) bool { return found.Value.Gone != gone }))
-		for batch := range slices.Chunk(locations, documentsPerCall) {
-			if err := s.sendBatch(ctx, batch, gone); err != nil {
-				return err
+		debts := slices.DeleteFunc(slices.Clone(owed), func(found namedDebt) bool { return found.Value.Gone != gone })
+		for batch := range slices.Chunk(debts, documentsPerCall) {
+			count, err := s.sendBatch(ctx, batch)
+			taken += count
+			if errors.Is(err, errNoRoom) {
+				return taken, nil
+			} else if err != nil {
+				return taken, err
 			}
 		}
 	}
-	return nil
+	return taken, nil
 }
 
-func (s *settling) sendBatch(ctx context.Context, locations []string, gone bool) error {
+func (s *settling) sendBatch(ctx context.Context, batch []namedDebt) (taken int, _ error) {
 	if err := s.pace.Wait(ctx); err != nil {
-		return err
+		return 0, err
 	}
-	tell := s.ingest
-	if gone {
+	tell, locations := s.ingest, target.NamesOf(batch)
+	if batch[0].Value.Gone {
 		tell = s.delete
 	}
 	err := tell(ctx, locations)
-	if _, invalid := errors.AsType[*types.ValidationException](err); invalid {
-		// One of them spoils the call. A job takes the rest, and names that one.
-		s.Due = true
-		if err := s.save(ctx); err != nil {
-			return err
-		}
-		return s.forget(ctx, owedShelf, locations)
+	if invalid, ok := errors.AsType[*types.ValidationException](err); ok {
+		return s.sendInvalid(ctx, batch, invalid)
 	} else if err != nil {
-		return err
+		return 0, err
 	}
-	notes := make([]ledger.Note, len(locations))
-	for i, location := range locations {
-		notes[i] = target.NewNote(location, sent{Gone: gone, At: s.env.Now()})
+	notes := make([]ledger.Note, len(batch))
+	for i, found := range batch {
+		notes[i] = target.NewNote(found.Name, sent{found.Value, s.env.Now()})
 	}
 	if err := s.env.Notes.WriteNotes(ctx, s.shelf(sentShelf), notes...); err != nil {
-		return err
+		return 0, err
 	}
-	return s.forget(ctx, owedShelf, locations)
+	if err := s.forget(ctx, entrustedShelf, locations); err != nil {
+		return 0, err
+	}
+	return len(batch), s.forget(ctx, owedShelf, locations)
+}
+
+// sendInvalid follows up on a ValidationException, which Bedrock gives both for
+// one bad document and for the account's quota. Only the message tells which, so
+// nothing depends on reading it right: a removal stays owed, and a job is due.
+func (s *settling) sendInvalid(ctx context.Context, batch []namedDebt, invalid *types.ValidationException) (taken int, _ error) {
+	s.Due = true
+	if err := s.save(ctx); err != nil {
+		return 0, err
+	}
+	switch found := batch[0]; {
+	case strings.Contains(strings.ToLower(invalid.ErrorMessage()), "concurren"):
+		return 0, errNoRoom
+	case len(batch) > 1:
+		for single := range slices.Chunk(batch, 1) {
+			count, err := s.sendBatch(ctx, single)
+			if taken += count; err != nil {
+				return taken, err
+			}
+		}
+		return taken, nil
+	case found.Value.Gone:
+		return 0, nil
+	default:
+		var o outcomes
+		o.rejected(found, "Bedrock refuses it: "+invalid.ErrorMessage())
+		if err := s.env.Notes.WriteNotes(ctx, s.shelf(rejectedShelf), o.rejections...); err != nil {
+			return 0, err
+		}
+		if found.Value.First {
+			return 0, s.forget(ctx, owedShelf, []string{found.Name})
+		}
+		if err := s.store(ctx, owedShelf, o.owed...); err != nil {
+			return 0, err
+		}
+		return s.sendBatch(ctx, o.owed)
+	}
 }
 
 func (d *driver) delete(ctx context.Context, locations []string) error {
@@ -135,58 +192,71 @@ func (d *driver) ingest(ctx context.Context, locations []string) error {
 	return err
 }
 
-// followDocuments asks after what was sent directly, and returns how much is unanswered.
-func (s *settling) followDocuments(ctx context.Context) (unanswered int, _ error) {
-	waiting, err := first[sent](ctx, s.driver, sentShelf, notesAtOnce)
+// followDocuments asks after what was sent directly, and returns the locations that are unanswered.
+func (s *settling) followDocuments(ctx context.Context) (unanswered []string, _ error) {
+	waiting, err := first[sent](ctx, s.driver, sentShelf, target.MaxCount)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	for batch := range slices.Chunk(waiting, documentsPerCall) {
-		answered, err := s.followBatch(ctx, batch)
-		if err == nil {
-			err = s.forget(ctx, sentShelf, answered)
-		}
+		left, err := s.followBatch(ctx, batch)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
-		unanswered += len(batch) - len(answered)
+		unanswered = append(unanswered, left...)
 	}
 	return unanswered, nil
 }
 
-func (s *settling) followBatch(ctx context.Context, batch []target.Named[sent]) (answered []string, _ error) {
+func (s *settling) followBatch(ctx context.Context, batch []target.Named[sent]) (unanswered []string, _ error) {
 	if err := s.pace.Wait(ctx); err != nil {
 		return nil, err
 	}
 	answer, err := s.agent.GetKnowledgeBaseDocuments(ctx, &bedrockagent.GetKnowledgeBaseDocumentsInput{
-		KnowledgeBaseId: &s.base, DataSourceId: &s.source, DocumentIdentifiers: s.identifiers(names(batch)),
+		KnowledgeBaseId: &s.base, DataSourceId: &s.source, DocumentIdentifiers: s.identifiers(target.NamesOf(batch)),
 	})
 	if err != nil {
 		return nil, err
 	}
-	details := map[string]types.KnowledgeBaseDocumentDetail{}
-	for _, document := range answer.DocumentDetails {
-		location, _ := s.locationOf(document)
-		details[location] = document
-	}
-	var rejections []ledger.Note
-	for _, found := range batch {
-		document, rejection := details[found.Name], ledger.Note{Name: found.Name}
-		switch verdict := verdicts[document.Status]; {
-		case found.Value.Gone && verdict == absent, !found.Value.Gone && verdict == indexed:
-		case verdict == refused:
-			rejection = target.NewNote(found.Name, reasonOf(document))
-			// The index may still have the document, or its earlier ACL.
-			s.Due = s.Due || found.Value.Gone || strings.HasPrefix(string(document.Status), "METADATA_")
-		case s.env.Now().Sub(found.Value.At) > patience:
-			s.Due = true
+	documents, _ := s.byLocation(answer.DocumentDetails)
+	var o outcomes
+	var answered []string
+	for _, waiting := range batch {
+		found, document := namedDebt{Name: waiting.Name, Value: waiting.Value.debt}, documents[waiting.Name]
+		switch verdict, gone := verdicts[document.Status], found.Value.Gone; {
+		case gone && verdict == absent, !gone && verdict == indexed:
+			o.settled(found)
+		case !gone && verdict == refused:
+			o.rejected(found, reasonOf(document))
+			// A job may succeed with the metadata.
+			s.Due = s.Due || strings.HasPrefix(string(document.Status), "METADATA_")
+		case verdict == refused || s.env.Now().Sub(waiting.Value.At) > patience:
+			found.Value.Direct = false
+			o.owe(found.Name, found.Value)
+			s.leaveToJob(found, document)
 		default:
+			unanswered = append(unanswered, found.Name)
 			continue
 		}
-		answered, rejections = append(answered, found.Name), append(rejections, rejection)
+		answered = append(answered, found.Name)
 	}
 	if err := s.save(ctx); err != nil {
 		return nil, err
 	}
-	return answered, s.env.Notes.WriteNotes(ctx, s.shelf(rejectedShelf), rejections...)
+	if err := s.record(ctx, o); err != nil {
+		return nil, err
+	}
+	return unanswered, s.forget(ctx, sentShelf, answered)
+}
+
+// leaveToJob is for a debt that a direct call did not settle. A removal is
+// repeated until that job, which is put off lest jobs follow each other without end.
+func (s *settling) leaveToJob(found namedDebt, document types.KnowledgeBaseDocumentDetail) {
+	if found.Value.Gone {
+		s.Failure = fmt.Sprintf("%s is not yet deleted. %s", found.Name, reasonOf(document))
+		if !s.Due {
+			s.NotBefore = s.env.Now().Add(afterFailure)
+		}
+	}
+	s.Due = true
 }

@@ -4,23 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockagent"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockagent/types"
-
-	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
 const (
 	// Bedrock starts one job in startEvery.
 	startEvery   = 10 * time.Second
 	afterFailure = 15 * time.Minute
-	// maxListPages bounds the search for the documents that a job rejected.
-	maxListPages = 300
+	// After longRun a job is stopped for a revocation. The next goes on where it left off.
+	longRun = 15 * time.Minute
 )
 
 func isOver(status types.IngestionJobStatus) bool {
@@ -49,7 +47,7 @@ func (s *settling) followJob(ctx context.Context) error {
 			return err
 		}
 		if jobs := latest.IngestionJobSummaries; len(jobs) > 0 && !isOver(jobs[0].Status) {
-			s.Job = aws.ToString(jobs[0].IngestionJobId)
+			s.Job, s.Since, s.Stopped = aws.ToString(jobs[0].IngestionJobId), s.env.Now(), false
 		}
 	}
 	s.Overlapped = s.Overlapped || owing && s.Job != ""
@@ -65,75 +63,84 @@ func (s *settling) readJob(ctx context.Context) error {
 	})
 	if _, forgotten := errors.AsType[*types.ResourceNotFoundException](err); forgotten {
 		s.Job, s.Due = "", true
-		return nil
+		return s.takeBack(ctx)
 	}
 	if err != nil || !isOver(answer.IngestionJob.Status) {
 		return err
 	}
 	job := answer.IngestionJob
-	s.Failure = ""
-	if job.Status != types.IngestionJobStatusComplete || len(job.FailureReasons) > 0 {
+	s.Failure, s.Stopped = "", s.Stopped && job.Status == types.IngestionJobStatusStopped
+	if !s.Stopped && (job.Status != types.IngestionJobStatusComplete || len(job.FailureReasons) > 0) {
 		s.Failure = fmt.Sprintf("ingestion job %s ended as %s: %s", s.Job, job.Status, strings.Join(job.FailureReasons, "; "))
 	}
-	if s.Job = ""; job.Status != types.IngestionJobStatusComplete {
+	s.Job = ""
+	if job.Status != types.IngestionJobStatusComplete {
 		s.Due, s.NotBefore = true, s.env.Now().Add(afterFailure)
-		return s.passRemovals(ctx, entrustedShelf, owedShelf)
+		return s.takeBack(ctx)
 	}
-	if !s.Due { // Otherwise the job was another's, and ours has yet to start.
-		if err := s.empty(ctx, entrustedShelf); err != nil {
-			return err
-		}
+	s.Audit = audit{Due: true, JobStart: aws.ToTime(job.StartedAt)}
+	if s.Due { // The job may have been another's, begun before our changes.
+		return s.takeBack(ctx)
 	}
-	// A job tries every document that is not indexed, so its verdicts replace earlier ones.
-	if err := s.empty(ctx, rejectedShelf); err != nil || job.Statistics == nil || job.Statistics.NumberOfDocumentsFailed == 0 {
-		return err
-	}
-	return s.findRejected(ctx)
+	return nil
 }
 
-func (s *settling) findRejected(ctx context.Context) error {
-	pages := bedrockagent.NewListKnowledgeBaseDocumentsPaginator(s.agent, &bedrockagent.ListKnowledgeBaseDocumentsInput{
-		KnowledgeBaseId: &s.base, DataSourceId: &s.source,
-	})
-	var rejected []ledger.Note
-	for read := 0; pages.HasMorePages() && read < maxListPages; read++ {
-		if err := s.pace.Wait(ctx); err != nil {
-			return err
-		}
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		for _, document := range page.DocumentDetails {
-			if location, ours := s.locationOf(document); ours && verdicts[document.Status] == refused {
-				rejected = append(rejected, target.NewNote(location, reasonOf(document)))
-			}
-		}
+// takeBack owes again what a job was to do.
+func (s *settling) takeBack(ctx context.Context) error {
+	return drain(ctx, s.driver, entrustedShelf, func(debts []namedDebt) error { return s.oweAgain(ctx, debts) })
+}
+
+// makeWay stops a long job if a revocation waits for it.
+func (s *settling) makeWay(ctx context.Context) error {
+	if s.Stopped || s.env.Now().Sub(s.Since) < longRun {
+		return nil
 	}
-	return s.env.Notes.WriteNotes(ctx, s.shelf(rejectedShelf), rejected...)
+	owed, err := s.backlog(ctx)
+	if err != nil || len(owed.revocations()) == 0 {
+		return err
+	}
+	_, s.unstoppable = s.agent.StopIngestionJob(ctx, &bedrockagent.StopIngestionJobInput{
+		KnowledgeBaseId: &s.base, DataSourceId: &s.source, IngestionJobId: aws.String(s.Job),
+	})
+	s.Stopped = s.unstoppable == nil
+	return s.save(ctx)
 }
 
 // startJob turns what is owed into one job. Due is stored first and cleared
 // last, so no crash or refusal in between loses it.
-func (s *settling) startJob(ctx context.Context) (activity string, _ error) {
-	if s.env.Now().Before(s.NotBefore) {
-		return "an ingestion job is due", nil
+func (s *settling) startJob(ctx context.Context, owed backlog) (activity string, _ error) {
+	s.Due = true
+	if err := s.save(ctx); err != nil || s.env.Now().Before(s.NotBefore) {
+		return "an ingestion job is due", err
 	}
-	s.Due, s.Overlapped = true, false
-	if err := s.save(ctx); err != nil {
+	answer, refusal := s.agent.StartIngestionJob(ctx, &bedrockagent.StartIngestionJobInput{KnowledgeBaseId: &s.base, DataSourceId: &s.source})
+	if refusal != nil {
+		return "an ingestion job waits for others in the knowledge base or the account", s.withoutJob(ctx, owed, refusal)
+	}
+	err := drain(ctx, s.driver, owedShelf, func(debts []namedDebt) error {
+		harmless := func(found namedDebt) bool { return found.Value.First && !found.Value.LongSidecar }
+		return s.store(ctx, entrustedShelf, slices.DeleteFunc(slices.Clone(debts), harmless)...)
+	})
+	if err != nil {
 		return "", err
 	}
-	if err := s.passRemovals(ctx, owedShelf, entrustedShelf); err != nil {
-		return "", err
-	}
-	answer, err := s.agent.StartIngestionJob(ctx, &bedrockagent.StartIngestionJobInput{KnowledgeBaseId: &s.base, DataSourceId: &s.source})
-	_, conflict := errors.AsType[*types.ConflictException](err)
-	_, quota := errors.AsType[*types.ServiceQuotaExceededException](err)
-	if conflict || quota {
-		return "an ingestion job waits for others in the knowledge base or the account", nil
-	} else if err != nil {
-		return "", err
-	}
-	s.Job, s.Due, s.NotBefore = aws.ToString(answer.IngestionJob.IngestionJobId), false, s.env.Now().Add(startEvery)
+	s.Job, s.Since, s.NotBefore = aws.ToString(answer.IngestionJob.IngestionJobId), s.env.Now(), s.env.Now().Add(startEvery)
+	s.Due, s.Overlapped, s.Stopped = false, false, false
 	return running(s.Job), s.save(ctx)
+}
+
+// withoutJob makes the revocations that a job could not be started for. It
+// returns the refusal, unless that only asks to wait.
+func (s *settling) withoutJob(ctx context.Context, owed backlog, refusal error) error {
+	// If only the answer was lost, the job is running.
+	err := s.followJob(ctx)
+	if err == nil && s.Job == "" {
+		_, err = s.sendDirectly(ctx, owed.revocations())
+	}
+	_, conflict := errors.AsType[*types.ConflictException](refusal)
+	_, quota := errors.AsType[*types.ServiceQuotaExceededException](refusal)
+	if conflict || quota {
+		return err
+	}
+	return errors.Join(refusal, err)
 }

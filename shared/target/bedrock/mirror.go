@@ -6,29 +6,19 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
-	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
-// maxDocumentBytes is Bedrock's limit on one file.
-const maxDocumentBytes = 50 << 20
-
-// debt is a location that has changed since Bedrock last read it.
-type debt struct {
-	Gone bool  `json:"gone,omitempty"`
-	Size int64 `json:"size,omitempty"`
-}
-
-// anywhere stands for a location that is not known, which only a job can see to.
-const anywhere = "*"
-
-func (d *driver) shelf(name string) ledger.Shelf {
-	return d.env.Shelf(name + "/" + d.base + "/" + d.source)
-}
+const (
+	// maxDocumentBytes is Bedrock's limit on one file.
+	maxDocumentBytes = 50 << 20
+	// shortSidecarBytes is as much metadata as every vector store takes.
+	shortSidecarBytes = 1000
+)
 
 func (d *driver) owe(ctx context.Context, location string, owed debt) error {
-	return d.env.Notes.WriteNotes(ctx, d.shelf(owedShelf), target.NewNote(location, owed))
+	return d.store(ctx, owedShelf, namedDebt{Name: location, Value: owed})
 }
 
 // Apply puts a change in S3, and notes that Bedrock is to be told of it.
@@ -37,6 +27,10 @@ func (d *driver) Apply(ctx context.Context, changes []target.Change) error {
 	deleted := c.Event.Type == change.Deleted
 	if deleted && c.Held.Ref == "" && d.mirror == nil {
 		return d.owe(ctx, anywhere, debt{Gone: true})
+	}
+	newReaders, err := d.hasNewReaders(ctx, c)
+	if err != nil {
+		return err
 	}
 	same := !deleted && !c.Unsure && c.Held.Ref == c.Event.Content.Location && c.Held.Matches(c.Event)
 	// The old body goes first, so that it never lies under the new one's ACL, and is
@@ -49,19 +43,43 @@ func (d *driver) Apply(ctx context.Context, changes []target.Change) error {
 	if deleted {
 		return nil
 	}
-	content := c.Event.Content
+	content, sidecar := c.Event.Content, corpus.Sidecar(c.Event)
 	if content.Size > maxDocumentBytes {
-		return source.Errorf(target.ErrLasting, "the document is larger than the 50 MB that Bedrock takes")
+		return d.refuse(ctx, content.Location)
 	}
 	if c.Held.Ref != content.Location {
 		if err := c.Save(ctx, target.Copy{Ref: content.Location}); err != nil {
 			return err
 		}
 	}
-	if err := d.place(ctx, c.Event, !same); err != nil {
-		return err
+	if !same || !c.Repeat {
+		if err := d.place(ctx, content, sidecar, !same); err != nil {
+			return err
+		}
 	}
-	return d.owe(ctx, content.Location, debt{Size: content.Size})
+	return d.owe(ctx, content.Location, debt{
+		// A job may have found a document in the corpus before its first event came.
+		Size: content.Size, First: c.First && d.mirror != nil, NewReaders: newReaders, LongSidecar: len(sidecar) > shortSidecarBytes,
+	})
+}
+
+// hasNewReaders also counts those of an earlier change that is still owed.
+func (d *driver) hasNewReaders(ctx context.Context, c target.Change) (bool, error) {
+	if c.Held.Ref == "" || c.NewReaders && !c.Repeat {
+		return c.NewReaders, nil
+	}
+	earlier, err := target.ReadNotes[debt](ctx, d.env.Notes, d.shelf(owedShelf), c.Held.Ref)
+	return earlier[0].NewReaders, err
+}
+
+// refuse is for a document that is too large. In the corpus, a job may have found it when it was smaller.
+func (d *driver) refuse(ctx context.Context, location string) error {
+	if d.mirror == nil {
+		if err := d.withdraw(ctx, location); err != nil {
+			return err
+		}
+	}
+	return source.Errorf(target.ErrLasting, "the document is larger than the 50 MB that Bedrock takes")
 }
 
 func (d *driver) withdraw(ctx context.Context, location string) error {
@@ -76,12 +94,11 @@ func (d *driver) withdraw(ctx context.Context, location string) error {
 }
 
 // place writes the sidecar and then, if asked to, the body.
-func (d *driver) place(ctx context.Context, event change.Event, withBody bool) error {
+func (d *driver) place(ctx context.Context, content *change.Content, sidecar []byte, withBody bool) error {
 	if d.mirror == nil {
 		return nil
 	}
-	content := event.Content
-	err := corpus.Write(ctx, d.mirror, corpus.SidecarLocation(content.Location), "application/json", bytes.NewReader(corpus.Sidecar(event)))
+	err := corpus.Write(ctx, d.mirror, corpus.SidecarLocation(content.Location), "application/json", bytes.NewReader(sidecar))
 	if err != nil || !withBody {
 		return err
 	}

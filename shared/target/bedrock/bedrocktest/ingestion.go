@@ -9,12 +9,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
 	sidecarSuffix    = ".metadata.json"
 	maxSidecarBytes  = 10 << 10
 	documentsPerCall = 10
+	documentsPerPage = 50
 )
 
 var supported = regexp.MustCompile(`\.(txt|md|html|docx?|csv|xlsx?|pdf)$`)
@@ -28,6 +30,7 @@ type request struct {
 		Metadata struct{ S3Location location }
 	}
 	DocumentIdentifiers []struct{ S3 location }
+	NextToken           string
 }
 
 type job struct {
@@ -35,6 +38,7 @@ type job struct {
 	Status     string         `json:"status"`
 	Reasons    []string       `json:"failureReasons,omitempty"`
 	Statistics map[string]int `json:"statistics,omitempty"`
+	StartedAt  string         `json:"startedAt"`
 	// seen is the bucket as it was when the job began.
 	seen map[string]string
 }
@@ -51,8 +55,20 @@ func (s *Server) startJob(*http.Request, request) answer {
 		return refusal(http.StatusConflict, "ConflictException", "an ingestion job is already running")
 	}
 	s.counts.Jobs++
-	s.jobs = append(s.jobs, &job{ID: fmt.Sprintf("JOB%07d", s.counts.Jobs), Status: "IN_PROGRESS", seen: maps.Clone(s.objects)})
+	s.clock++
+	s.jobs = append(s.jobs, &job{ID: fmt.Sprintf("JOB%07d", s.counts.Jobs), Status: "IN_PROGRESS", StartedAt: timestamp(s.clock), seen: maps.Clone(s.objects)})
 	return ok(object{"ingestionJob": s.running()})
+}
+
+func timestamp(clock int) string { return time.Unix(int64(clock), 0).UTC().Format(time.RFC3339) }
+
+func (s *Server) stopJob(r *http.Request, _ request) answer {
+	j := s.running()
+	if j == nil || j.ID != r.PathValue("job") {
+		return refusal(http.StatusConflict, "ConflictException", "the job is not running")
+	}
+	j.Status = "STOPPED"
+	return ok(object{"ingestionJob": j})
 }
 
 func (s *Server) listJobs(*http.Request, request) answer {
@@ -73,6 +89,9 @@ func (s *Server) ingest(_ *http.Request, fields request) answer {
 		if keys = append(keys, keyOf(uri)); document.Metadata.S3Location.URI != uri+sidecarSuffix {
 			s.t.Errorf("%s was sent without its sidecar", uri)
 		}
+	}
+	if slices.ContainsFunc(keys, func(key string) bool { return s.objects[key] == Invalid }) {
+		return refusal(http.StatusBadRequest, "ValidationException", "a document is not valid")
 	}
 	s.counts.Ingested += len(keys)
 	return s.begin(keys, "STARTING")
@@ -112,8 +131,13 @@ func (s *Server) getDocuments(_ *http.Request, fields request) answer {
 	return s.details(fields.keys())
 }
 
-func (s *Server) listDocuments(*http.Request, request) answer {
-	return s.details(slices.Sorted(maps.Keys(s.statuses)))
+func (s *Server) listDocuments(_ *http.Request, fields request) answer {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(s.statuses)), func(key string) bool { return key <= fields.NextToken })
+	page := s.details(keys[:min(len(keys), documentsPerPage)])
+	if len(keys) > documentsPerPage {
+		page.body["nextToken"] = keys[documentsPerPage-1]
+	}
+	return page
 }
 
 func (s *Server) details(keys []string) answer {
@@ -122,6 +146,7 @@ func (s *Server) details(keys []string) answer {
 		detail := object{
 			"identifier": object{"dataSourceType": "S3", "s3": object{"uri": "s3://" + Bucket + "/" + key}},
 			"status":     cmp.Or(s.statuses[key], "NOT_FOUND"),
+			"updatedAt":  timestamp(s.updated[key]),
 		}
 		if details = append(details, detail); s.statuses[key] == "FAILED" {
 			detail["statusReason"] = "the file is missing, or its format is not supported"
@@ -133,18 +158,28 @@ func (s *Server) details(keys []string) answer {
 // read indexes one object, and reports whether it could.
 func (s *Server) read(objects map[string]string, key string) bool {
 	body, found := objects[key]
-	if s.statuses[key] = "FAILED"; !found || !supported.MatchString(key) {
+	s.clock++
+	s.statuses[key], s.updated[key] = "FAILED", s.clock
+	if !found || !supported.MatchString(key) || body == Corrupt || body == Invalid {
 		return false
 	}
 	var sidecar struct{ MetadataAttributes map[string]any }
-	if text := objects[key+sidecarSuffix]; len(text) > maxSidecarBytes || text != "" && json.Unmarshal([]byte(text), &sidecar) != nil {
+	if text := objects[key+sidecarSuffix]; text != "" && json.Unmarshal([]byte(text), &sidecar) != nil {
 		return false
 	}
 	s.statuses[key], s.index[key] = "INDEXED", Document{body, sidecar.MetadataAttributes}
 	return true
 }
 
+func (s *Server) ignores(objects map[string]string, key string) bool {
+	return len(objects[key+sidecarSuffix]) > s.maxMetadata
+}
+
 func (s *Server) drop(key string) {
+	if s.deletionsFail {
+		s.statuses[key] = "FAILED"
+		return
+	}
 	delete(s.index, key)
 	delete(s.statuses, key)
 }
@@ -154,22 +189,30 @@ func (s *Server) Finish() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key := range s.direct {
-		if delete(s.direct, key); s.statuses[key] == "DELETING" {
+		switch {
+		case s.statuses[key] == "DELETING":
 			s.drop(key)
-		} else {
+		case s.objects[key] == Hangs:
+			continue
+		case s.ignores(s.objects, key):
+			s.statuses[key] = "IGNORED"
+		default:
 			s.read(s.objects, key)
 		}
+		delete(s.direct, key)
 	}
 	j := s.running()
 	if j == nil {
 		return
 	}
 	for key := range s.statuses {
-		s.drop(key)
+		if _, found := j.seen[key]; !found || !strings.HasPrefix(key, s.prefix) {
+			s.drop(key)
+		}
 	}
 	failed := 0
 	for key := range j.seen {
-		if strings.HasPrefix(key, s.prefix) && !strings.HasSuffix(key, sidecarSuffix) && !s.read(j.seen, key) {
+		if strings.HasPrefix(key, s.prefix) && !strings.HasSuffix(key, sidecarSuffix) && !s.ignores(j.seen, key) && !s.read(j.seen, key) {
 			failed++
 		}
 	}

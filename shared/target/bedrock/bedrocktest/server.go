@@ -1,7 +1,8 @@
 // Package bedrocktest is one knowledge base in memory, with the bucket that its
 // data source reads. It follows the API's documented behaviour: one job at a
-// time, ten documents a call, and nothing is indexed until later. It checks no
-// signatures.
+// time, ten documents a call, and nothing is indexed until later. Where AWS does
+// not say, it does the worst: a document that fails or is ignored keeps its
+// earlier chunks. It checks no signatures.
 package bedrocktest
 
 import (
@@ -21,6 +22,44 @@ const (
 	Bucket        = "knowledge"
 )
 
+// Bodies with which ingestion goes wrong.
+const (
+	// Corrupt fails.
+	Corrupt = "corrupt"
+	// Invalid fails, and spoils a call that names it.
+	Invalid = "invalid"
+	// Hangs never ends, if it is ingested directly.
+	Hangs = "hangs"
+)
+
+// Calls are a kind of request.
+type Calls int
+
+const (
+	// Direct are the calls that ingest or delete documents.
+	Direct Calls = iota
+	// Start starts a job.
+	Start
+	// Stop stops one.
+	Stop
+)
+
+// Refusal is an error that Bedrock answers with. The zero Refusal is none.
+type Refusal struct {
+	status             int
+	exception, message string
+}
+
+// The refusals.
+var (
+	ConcurrencyQuota = Refusal{
+		http.StatusBadRequest, "ValidationException",
+		"The sum of concurrent IngestKnowledgeBaseDocuments and DeleteKnowledgeBaseDocuments requests can't exceed (10) per account.",
+	}
+	JobQuota     = Refusal{http.StatusPaymentRequired, "ServiceQuotaExceededException", "too many ingestion jobs are running"}
+	AccessDenied = Refusal{http.StatusForbidden, "AccessDeniedException", "not authorized"}
+)
+
 // Document is one in the index.
 type Document struct {
 	Body       string
@@ -35,17 +74,24 @@ type Server struct {
 	// URL is the endpoint of both services.
 	URL string
 
-	t       Owner
-	mu      sync.Mutex
-	prefix  string
-	down    bool
-	objects map[string]string
-	counts  Counts
-	jobs    []*job
+	t        Owner
+	mu       sync.Mutex
+	prefix   string
+	down     bool
+	objects  map[string]string
+	counts   Counts
+	jobs     []*job
+	refusals map[Calls]Refusal
+	// maxMetadata is what the vector store takes, in bytes.
+	maxMetadata   int
+	deletionsFail bool
+	// clock counts the jobs and documents begun.
+	clock int
 	// These are by key. direct has what was named in calls and is not yet done.
 	index    map[string]Document
 	statuses map[string]string
 	direct   map[string]bool
+	updated  map[string]int
 }
 
 // Owner is the test or benchmark that a server belongs to.
@@ -59,18 +105,20 @@ type Owner interface {
 func New(t Owner, prefix string) *Server {
 	s := &Server{
 		t: t, prefix: prefix, objects: map[string]string{},
-		index: map[string]Document{}, statuses: map[string]string{}, direct: map[string]bool{},
+		index: map[string]Document{}, statuses: map[string]string{}, direct: map[string]bool{}, updated: map[string]int{},
+		refusals: map[Calls]Refusal{}, maxMetadata: maxSidecarBytes,
 	}
 	const source = "/knowledgebases/" + KnowledgeBase + "/datasources/" + DataSource
 	routes := http.NewServeMux()
-	for pattern, handle := range map[string]func(*http.Request, request) answer{
+	for pattern, handle := range map[string]handler{
 		"GET " + source:                                 s.describe,
-		"PUT " + source + "/ingestionjobs/{$}":          s.startJob,
+		"PUT " + source + "/ingestionjobs/{$}":          s.unlessRefused(Start, s.startJob),
+		"POST " + source + "/ingestionjobs/{job}/stop":  s.unlessRefused(Stop, s.stopJob),
 		"POST " + source + "/ingestionjobs/{$}":         s.listJobs,
 		"GET " + source + "/ingestionjobs/{job}":        s.getJob,
-		"PUT " + source + "/documents":                  s.ingest,
+		"PUT " + source + "/documents":                  s.unlessRefused(Direct, s.ingest),
 		"POST " + source + "/documents":                 s.listDocuments,
-		"POST " + source + "/documents/deleteDocuments": s.deleteDocuments,
+		"POST " + source + "/documents/deleteDocuments": s.unlessRefused(Direct, s.deleteDocuments),
 		"POST " + source + "/documents/getDocuments":    s.getDocuments,
 		"/knowledgebases/":                              func(*http.Request, request) answer { return notFound },
 	} {
@@ -101,6 +149,17 @@ func New(t Owner, prefix string) *Server {
 	t.Cleanup(server.Close)
 	s.URL = server.URL
 	return s
+}
+
+type handler func(*http.Request, request) answer
+
+func (s *Server) unlessRefused(calls Calls, handle handler) handler {
+	return func(r *http.Request, fields request) answer {
+		if refused := s.refusals[calls]; refused != (Refusal{}) {
+			return refusal(refused.status, refused.exception, refused.message)
+		}
+		return handle(r, fields)
+	}
 }
 
 type object = map[string]any
@@ -147,6 +206,27 @@ func (s *Server) SetDown(down bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.down = down
+}
+
+// Refuse gives the answer to every such call from now on.
+func (s *Server) Refuse(calls Calls, with Refusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refusals[calls] = with
+}
+
+// FailDeletions makes them fail after they were accepted, also in jobs, or ends that.
+func (s *Server) FailDeletions(fail bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.deletionsFail = fail
+}
+
+// UseS3Vectors has a document with over 1 KB of metadata ignored. A job does so without a trace.
+func (s *Server) UseS3Vectors() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.maxMetadata = 1 << 10
 }
 
 // Counts returns what has been asked so far.
