@@ -18,6 +18,9 @@ func (s Set) At(ctx context.Context, kind Kind, place string) (found Set, err er
 			continue
 		}
 		connection, err := t.connect(ctx)
+		if err == nil {
+			err = connection.overlap
+		}
 		if err != nil {
 			return nil, t.redacted(err)
 		}

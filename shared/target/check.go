@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"sync"
 )
@@ -28,7 +29,7 @@ func (t *Target) check(ctx context.Context) Finding {
 	finding := Finding{Name: t.Name(), Type: t.kind.Name}
 	connection, err := t.connect(ctx)
 	if err == nil {
-		err = connection.probe(ctx)
+		err = cmp.Or(connection.overlap, connection.probe(ctx))
 	}
 	if err != nil {
 		finding.Err = t.redacted(err)

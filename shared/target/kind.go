@@ -88,23 +88,27 @@ type connection struct {
 	Driver
 	// reached says that a probe has succeeded.
 	reached bool
+	// overlap says that another target's readers see these documents too. They
+	// have been added to the audience, so that what they may not see is removed.
+	overlap error
 }
 
-// connect refuses a target whose documents would reach another's readers.
 func (t *Target) connect(ctx context.Context) (*connection, error) {
 	ours, err := t.open(ctx, t.entry)
 	if err != nil || ours.Traits().Store == "" || slices.Contains(ours.Audience, everyone) {
 		return ours, err
 	}
+	configured := ours.settings
 	for _, entry := range t.opt.Config.Targets {
 		if entry.Type != t.entry.Type || entry.Name == t.Name() {
 			continue
 		}
 		// One that cannot be opened says so itself, and must not hold this one up.
 		theirs, err := t.open(ctx, entry)
-		if err == nil && strings.HasPrefix(ours.Traits().Store, theirs.Traits().Store) && !ours.hasReadersOf(theirs.settings) {
-			return nil, t.entry.Options.Errorf("target %q, which has other readers, would index these documents too; "+
-				"give each a dataset or folder of its own, and not one inside the other, and remove what is there by hand", entry.Name)
+		if err == nil && strings.HasPrefix(ours.Traits().Store, theirs.Traits().Store) && !configured.hasReadersOf(theirs.settings) {
+			ours.Audience = slices.Concat(ours.Audience, theirs.Audience)
+			ours.overlap = t.entry.Options.Errorf("target %q, which has other readers, indexes these documents too, so only those for both are kept; "+
+				"give each a dataset or folder of its own, and not one inside the other", entry.Name)
 		}
 	}
 	return ours, nil

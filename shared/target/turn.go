@@ -125,7 +125,7 @@ func (u *turn) run(ctx context.Context, retry bool) (err error) {
 			return err
 		}
 	}
-	if err := u.settle(ctx); err != nil {
+	if err := errors.Join(u.connection.overlap, u.settle(ctx)); err != nil {
 		return err
 	}
 	if u.opt.Now().Sub(u.state.Pruned) < pruneEvery {

@@ -296,3 +296,21 @@ func TestAFolderThatAnotherAudiencesJobsReadIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderThatOthersBeginToReadLosesWhatTheyMayNotSee(t *testing.T) {
+	w := start(t)
+	w.Script.Put("a/open.md", "for all")
+	w.Script.Put("b/pay.md", "for staff")
+	w.Deliver()
+	w.rest()
+	w.SetTarget(mirrored + `, audience: "group:staff"}, {name: help, type: bedrock, knowledge_base: KB87654321, data_source: DS87654321, url: "s3://knowledge", audience: public`)
+	w.Deliver()
+	w.Finish()
+	w.WantHealth(target.Down)
+	if w.want(bedrocktest.Counts{Ingested: 2, Deleted: 1}, 1); len(w.Objects()) != 2 {
+		t.Errorf("the folder holds %v", w.Objects())
+	}
+	if err := w.Open(w.TargetOptions()).Check(t.Context())[0].Err; !strings.Contains(fmt.Sprint(err), `target "help"`) {
+		t.Errorf("check says %v", err)
+	}
+}
