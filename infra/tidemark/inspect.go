@@ -21,7 +21,8 @@ func (a *app) inspectCommand() *cobra.Command {
 		Use:   "inspect KEY-OR-ID",
 		Short: "Say why a document is or is not in the corpus",
 		Long: `Inspect takes a document's key or ID; for a folder or bucket, its path or URL
-too. If the ledger knows of no such document, it asks the sources.`,
+too. It shows which access rules decide, and asks the sources about a document
+that is not in the corpus.`,
 		Example: `  tidemark inspect hr/leave.pdf
   tidemark inspect s3:acme-docs:handbook/hr/leave.pdf`,
 		Args: cobra.ExactArgs(1),
@@ -51,7 +52,7 @@ func (w *workspace) inspect(ctx context.Context, text string) error {
 			continue
 		}
 		if _, err := os.Lstat(text); err == nil {
-			missing = fmt.Errorf("%q is no document of %s: a folder's documents are its files, without dot-files, Office lock files, the output folder and links that lead outside", text, s.Name)
+			missing = fmt.Errorf("%q is no document of %s: a folder's documents are its files, other than those in the output folder", text, s.Name)
 		}
 		documents, err := e.Inspect(ctx, key)
 		if err != nil {
@@ -107,6 +108,12 @@ func (a *app) sayDocument(d engine.Inspection) {
 			a.sayField("body", fmt.Sprintf("%s (%s)", event.Content.Location, count(event.Content.Size, "byte")))
 			a.sayField("readers", describeACL(event.ACL))
 		}
+	}
+	if len(d.Rules) > 0 {
+		a.sayField("rules", strings.Join(d.Rules, "  "))
+	}
+	if len(d.Overruled) > 0 {
+		a.sayField("overruled", strings.Join(d.Overruled, "  "))
 	}
 }
 

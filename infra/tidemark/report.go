@@ -86,7 +86,7 @@ func (t *tally) reports() []report {
 
 func (a *app) logReport(r report) {
 	a.log.Log(context.Background(), r.Level(), "run finished", "source", r.Name, "listed", r.Listed, "bypassed", r.Bypassed,
-		"fetched", r.Fetched, "failed", r.Failed, "held", r.Held, "events", r.Events())
+		"fetched", r.Fetched, "failed", r.Failed, "held", r.Held, "unreadable", r.Unreadable, "events", r.Events())
 }
 
 // conclude prints a summary and returns the error that gives the exit status.
@@ -142,6 +142,10 @@ func (a *app) saySummary(result summary) {
 	for _, r := range result.Sources {
 		for _, change := range r.Changes {
 			a.say("%-11s  %s", change.Type, label(change.Path, change.Key))
+			if readers := change.Readers; readers != nil {
+				a.say("%-11s    was: %s", "", describeACL(readers.Old))
+				a.say("%-11s    now: %s", "", describeACL(readers.New))
+			}
 		}
 		if more := r.Events() - int64(len(r.Changes)); result.DryRun && more > 0 {
 			a.say("... and %s more", humanize.Comma(more))
@@ -149,6 +153,9 @@ func (a *app) saySummary(result summary) {
 		events := nonZero(figure{r.Created, "created"}, figure{r.Updated, "updated"}, figure{r.Renamed, "renamed"},
 			figure{r.Permissions, "permissions"}, figure{r.Metadata, "metadata"}, figure{r.Deleted, "deleted"})
 		a.say("%s: %s%s", r.Name, result.work(r), cmp.Or(strings.Join(events, ", "), "no events"))
+		if r.Unreadable > 0 {
+			a.say("%s: no one can read %s; `tidemark inspect PATH` says why", r.Name, count(r.Unreadable, "document"))
+		}
 	}
 	for _, t := range result.Targets {
 		figures := nonZero(figure{int64(t.Sent), "sent"}, figure{int64(t.Removed), "removed"}, figure{int64(t.Rejected), "rejected"},

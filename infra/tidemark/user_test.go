@@ -134,11 +134,11 @@ func onlySource[T any](p *process) T {
 	return answer.Sources[0]
 }
 
-// counts checks the figures of a run with --json, bytes aside.
+// counts checks the figures of a run with --json, aside from the bytes and the total of unreadable documents.
 func (p *process) counts(want engine.Counts) {
 	p.t.Helper()
 	got := onlySource[engine.Counts](p)
-	if got.Bytes = 0; got != want {
+	if got.Bytes, got.Unreadable = 0, want.Unreadable; got != want {
 		p.t.Fatalf("%s (-want +got):\n%s%s", p.Args, cmp.Diff(want, got), &p.stderr)
 	}
 }

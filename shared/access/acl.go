@@ -68,6 +68,14 @@ func Allowed(acl *ACL, principals []string) bool {
 	return acl.Public || slices.ContainsFunc(acl.Allow, holds)
 }
 
+// AdmitsNoOne reports whether the ACL shuts everyone out, whoever belongs to its groups.
+func (a *ACL) AdmitsNoOne() bool {
+	if a == nil {
+		return true
+	}
+	return !a.Public && !slices.ContainsFunc(a.Allow, func(principal string) bool { return !slices.Contains(a.Deny, principal) })
+}
+
 // Canonical returns a copy whose lists are sorted, free of repeats and not nil.
 func (a *ACL) Canonical() *ACL {
 	if a == nil {

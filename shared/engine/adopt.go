@@ -105,7 +105,7 @@ func (p *pipeline) adoptable(f *finding, known Known, adoption *Adoption) (ledge
 		adoption.Changed++
 	}
 	committed := ledger.Committed{
-		Live: true, Adopted: true, KeyIsPath: f.KeyIsPath, Slot: slot, Size: f.Size, Marker: marker, Access: f.access, Label: f.label,
+		Live: true, Adopted: true, Unreadable: f.ACL.AdmitsNoOne(), KeyIsPath: f.KeyIsPath, Slot: slot, Size: f.Size, Marker: marker, Access: f.access, Label: f.label,
 	}
 	return committed, ok && unpublished(row)
 }

@@ -51,10 +51,12 @@ func (p *pipeline) bind(ctx context.Context, s *state) error {
 				return mismatch
 			}
 		}
-		*s = state{Format: stateFormat}
+		s.reset()
 	}
 	if !s.Purged.IsZero() {
-		*s = state{Format: stateFormat}
+		wanted := s.GroupsWanted
+		s.reset()
+		s.GroupsWanted = wanted
 	}
 	s.Place, s.Corpus, s.Limit, s.NativeAccess = p.traits.Place, p.opt.Config.Corpus, p.limit, p.traits.NativeAccess
 	return nil
@@ -68,8 +70,16 @@ func (p *pipeline) ensureBound(ctx context.Context) error {
 		return nil
 	}
 	s, _, err := p.loadState(ctx)
+	if err == nil {
+		err = p.fence(ctx, s.control)
+	}
 	if err == nil && (s.Place == "" || p.mismatch(&s) != nil) {
-		_, err = p.updateState(ctx, func(s *state) error { return p.bind(ctx, s) })
+		_, err = p.updateState(ctx, func(s *state) error {
+			if p.superseded(s.control) {
+				return ErrSuperseded
+			}
+			return p.bind(ctx, s)
+		})
 	}
 	conn.bound.Store(err == nil)
 	return err

@@ -38,6 +38,11 @@ func (e *Engine) Check(ctx context.Context, name string) (advice []string, err e
 	if !p.traits.NativeAccess && len(p.settings.Access) == 0 {
 		advice = append(advice, `no access rule is set, so every document's ACL is unknown and admits no one; to open the source to all, add access: [{path: "**", public: true}]`)
 	}
+	if err == nil {
+		var more []string
+		more, err = p.checkRules(ctx)
+		advice = append(advice, more...)
+	}
 	var distinct []string
 	for _, line := range advice {
 		if line = p.opt.Sources.Redact(line); !slices.Contains(distinct, line) {
@@ -84,7 +89,7 @@ func (p *pipeline) tryDocument(ctx context.Context, record *source.Record) error
 	if err != nil {
 		return fmt.Errorf("it can be listed, but %q cannot be read: %w", record.Path, err)
 	}
-	if err := p.sight(ctx, &value.Record, &accessCache{}).accessErr; err != nil {
+	if err := p.sight(ctx, &value.Record, &resolver{}).accessErr; err != nil {
 		return fmt.Errorf("it can be read, but the permissions of %q cannot: %s", record.Path, err.Error())
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 )
 
 // find makes the finding for a record, and counts the record.
-func (p *pipeline) find(ctx context.Context, row ledger.Row, record *source.Record, refs *accessCache, counts *Counts) finding {
+func (p *pipeline) find(ctx context.Context, row ledger.Row, record *source.Record, resolver *resolver, counts *Counts) finding {
 	if record.Deleted {
 		return finding{row: row, presence: reportedGone}
 	}
@@ -17,7 +17,7 @@ func (p *pipeline) find(ctx context.Context, row ledger.Row, record *source.Reco
 		counts.Skipped++
 		return finding{row: row, presence: unwanted}
 	}
-	return finding{row: row, sighting: p.sight(ctx, record, refs)}
+	return finding{row: row, sighting: p.sight(ctx, record, resolver)}
 }
 
 // claimer writes findings to the ledger and queues the work that they call for.

@@ -114,6 +114,7 @@ func (j *job) concluded(row ledger.Row, now time.Time) ledger.Row {
 		}
 	case narrow:
 		row.Access, row.Strays, row.Lease = j.record.ACL.Fingerprint(), union(row.Strays, row.Lease.Strays), nil
+		row.Unreadable = j.record.ACL.AdmitsNoOne()
 	default:
 		row = j.released(row)
 	}
@@ -123,7 +124,7 @@ func (j *job) concluded(row ledger.Row, now time.Time) ledger.Row {
 
 	gone, evicts := errors.Is(j.err, errGone), j.evicts()
 	if (gone || evicts) && row.Absence == nil && (row.Live || unfinished(&row)) {
-		row.Absence = &ledger.Absence{Since: row.Claim.At}
+		row.Absence = &ledger.Absence{Since: row.Claim.At, Excluded: errors.Is(j.err, errTooLarge)}
 	}
 	switch {
 	case j.err == nil || gone:

@@ -2,8 +2,12 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -15,37 +19,89 @@ type comparison struct {
 	now      time.Time
 	findings []finding
 	counts   Counts
-	// denied holds the groups that its ACLs deny.
-	denied map[string]bool
-	// live counts the live rows met, and unknown the wanted keys that had none.
-	live, unknown, busy, missed, spared int64
+	// mentions holds the groups that its ACLs name. Neighbours often share an ACL, the lastGathered.
+	mentions     map[shelved]bool
+	lastGathered *access.ACL
+	lastConflict []string
+	// lacking are live rows that the listing lacks, perhaps because their paths are now left out.
+	lacking []ledger.Row
+	// met counts the rows met, and unknown the wanted keys that had none.
+	met                           ledger.Totals
+	unknown, busy, missed, spared int64
 }
 
 func (l *listing) compare() *comparison {
-	return &comparison{listing: l, terms: l.terms(), now: l.now(), denied: map[string]bool{}}
+	return &comparison{listing: l, terms: l.terms(), now: l.now(), mentions: map[shelved]bool{}}
 }
 
 // listed compares a record with its row.
 func (c *comparison) listed(ctx context.Context, row ledger.Row, record *source.Record) error {
-	f := c.find(ctx, row, record, &c.refs, &c.counts)
+	f := c.find(ctx, row, record, &c.resolver, &c.counts)
 	if f.presence == present {
-		if c.gatherDenied(f.ACL); row.Token == 0 {
+		c.gatherMentions(f.given)
+		c.noteConflict(f.conflict, f.Path)
+		if row.Token == 0 {
 			c.unknown++
 		}
 	}
 	return c.add(ctx, &f)
 }
 
+func (c *comparison) noteConflict(rules []string, path string) {
+	if rules == nil || slices.Equal(rules, c.lastConflict) {
+		return
+	}
+	c.lastConflict = rules
+	conflict := fmt.Sprintf("the access rules %q and %q overlap and have no reader in common, so what both match admits no one; add a rule for it that lies within both", rules[0], rules[1])
+	if c.note(&c.Conflicts, conflict) {
+		c.log.Warn(conflict, "path", path)
+	}
+}
+
 // unlisted takes a row that a complete listing left out.
 func (c *comparison) unlisted(ctx context.Context, row ledger.Row) error {
-	return c.add(ctx, &finding{row: row, presence: missing})
+	_, omits := able[source.Omitter](c.pipeline)
+	mayBeLeftOut := c.before.Scope != c.Scope || omits && row.Absence == nil || row.Absence != nil && row.Absence.Excluded
+	if !row.Live || !mayBeLeftOut {
+		return c.add(ctx, &finding{row: row, presence: missing})
+	}
+	if c.lacking = append(c.lacking, row); len(c.lacking) < batchSize {
+		return nil
+	}
+	return c.sortOutLacking(ctx)
+}
+
+// sortOutLacking tells the documents that are missing from those in a folder that is no longer entered.
+func (c *comparison) sortOutLacking(ctx context.Context) error {
+	rows := c.lacking
+	c.lacking = nil
+	last, err := c.lastEvents(ctx, rows)
+	for i := 0; i < len(rows) && err == nil; i++ {
+		f := finding{row: rows[i], presence: missing}
+		if c.leftOut(last[i]) != "" {
+			f.presence = unwanted
+		}
+		err = c.add(ctx, &f)
+	}
+	return err
+}
+
+// leftOut returns why the path that a document was last published under is not wanted now, or "".
+func (p *pipeline) leftOut(last *change.Event) string {
+	if last == nil || last.Path == "" {
+		return ""
+	}
+	objection := p.policy.objectionToPath(last.Path, last.RealPath)
+	if omitter, ok := able[source.Omitter](p); ok && objection == "" {
+		return omitter.Omits(last.Path)
+	}
+	return objection
 }
 
 func (c *comparison) add(ctx context.Context, f *finding) error {
-	if f.row.Live {
-		if c.live++; f.presence == missing || f.presence == unwanted {
-			c.missed++
-		}
+	c.met.Count(&f.row, 1)
+	if f.row.Live && f.presence == missing {
+		c.missed++
 	}
 	switch v := c.terms.judge(f, c.now); v {
 	case bypass:
@@ -67,12 +123,20 @@ func (c *comparison) add(ctx context.Context, f *finding) error {
 	if c.findings = append(c.findings, *f); len(c.findings) < batchSize {
 		return nil
 	}
-	return c.flush(ctx)
+	return c.store(ctx)
 }
 
-// flush makes the findings so far durable, and then counts them.
+// flush finishes with the rows so far.
 func (c *comparison) flush(ctx context.Context) error {
-	if err := c.noteDenied(ctx); err != nil {
+	if err := c.sortOutLacking(ctx); err != nil {
+		return err
+	}
+	return c.store(ctx)
+}
+
+// store makes the findings so far durable, and then counts them.
+func (c *comparison) store(ctx context.Context) error {
+	if err := c.noteMentions(ctx); err != nil {
 		return err
 	}
 	if len(c.findings) > 0 {
@@ -83,12 +147,14 @@ func (c *comparison) flush(ctx context.Context) error {
 	c.observe(c.counts)
 	c.mu.Lock()
 	c.Listed += c.counts.Listed
-	c.Live += c.live
+	c.Unwanted += c.counts.Skipped
+	c.Live += c.met.Documents
+	c.Unreadable += c.met.Unreadable
 	c.Busy += c.busy
 	c.Missed += c.missed
 	c.Spared += c.spared
 	c.mu.Unlock()
-	c.findings, c.counts, c.live, c.busy, c.missed, c.spared = nil, Counts{}, 0, 0, 0, 0
+	c.findings, c.counts, c.met, c.busy, c.missed, c.spared = nil, Counts{}, ledger.Totals{}, 0, 0, 0
 	return nil
 }
 

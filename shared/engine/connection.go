@@ -48,6 +48,9 @@ func (p *pipeline) connect(ctx context.Context) error {
 // attach gives the pipeline its first connection.
 func (p *pipeline) attach(src source.Source) {
 	p.traits = src.Traits()
+	if p.traits.Files {
+		p.policy.leaveOutNonDocuments()
+	}
 	p.limit = cmp.Or(p.settings.Budget, p.traits.Budget)
 	p.limit.Name = cmp.Or(p.limit.Name, "source:"+p.name)
 	options := budget.Options{Local: p.backsOffAlone(), Now: p.opt.Now}
@@ -70,6 +73,7 @@ func (p *pipeline) openSource(ctx context.Context) (source.Source, error) {
 		Overlap:  p.settings.Overlap,
 		MaxSize:  p.settings.MaxSize,
 		Excludes: p.policy.excludes,
+		Includes: p.policy.includes,
 		Gate:     p.newGate(),
 		Store:    shelves,
 	})

@@ -13,9 +13,11 @@ type Counts struct {
 	Bypassed int64 `json:"bypassed"`
 	Fetched  int64 `json:"fetched"`
 	Failed   int64 `json:"failed"`
-	// Skipped keys are excluded, too large or archived.
+	// Skipped keys are left out, too large or archived.
 	Skipped int64 `json:"skipped"`
 	Held    int64 `json:"held"`
+	// Unreadable is how many of the source's documents admit no one, after the work.
+	Unreadable int64 `json:"unreadable"`
 
 	// These six count events.
 	Created     int64 `json:"created"`
@@ -40,6 +42,7 @@ func (c *Counts) Add(other Counts) {
 	c.Failed += other.Failed
 	c.Skipped += other.Skipped
 	c.Held += other.Held
+	c.Unreadable += other.Unreadable
 	c.Created += other.Created
 	c.Updated += other.Updated
 	c.Renamed += other.Renamed

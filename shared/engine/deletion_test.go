@@ -92,9 +92,9 @@ func TestDocumentsTooNewToCallAbsentCountTowardsTheHold(t *testing.T) {
 	for i := range 25 {
 		w.Remove(nth("a", i))
 	}
-	w.Sweep().Want(t, counts{})
+	w.Sweep().Want(t, counts{Permissions: 25})
 	w.Advance(time.Hour)
-	w.Sync().Want(t, counts{Held: 26})
+	w.Sync().Want(t, counts{Held: 26, Permissions: 1})
 }
 
 func TestApprovalCoversOnlyWhatWasHeld(t *testing.T) {

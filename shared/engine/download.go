@@ -152,7 +152,7 @@ func (b *batch) stage(ctx context.Context, j *job, value source.Value) error {
 // sightDownload finds the access that goes with the bytes that were read.
 func (b *batch) sightDownload(ctx context.Context, j *job) {
 	reread := j.record.AccessRef != ""
-	err := b.sight(ctx, j.record, &b.refs).accessErr
+	err := b.sight(ctx, j.record, &b.resolver).accessErr
 	if err == nil {
 		if reread {
 			j.err = nil

@@ -21,6 +21,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
@@ -51,7 +52,14 @@ type Options struct {
 
 	// Output is the folder or s3:// prefix behind Corpus, which no source may include.
 	Output string
-	Log    *slog.Logger
+	// GroupSources is required if Config has groups.
+	GroupSources GroupSources
+	// GroupLocks must be shared by the Exclusive engines that work side by side.
+	GroupLocks *GroupLocks
+	// Deployment rises with each deployment of a stack's configuration. An engine
+	// gives way to one with a higher number.
+	Deployment int64
+	Log        *slog.Logger
 	// Observe is told of work as it is done, from many goroutines.
 	Observe func(source string, delta Counts)
 	// Exclusive says that no other process uses the ledger and that Queue loses
@@ -72,6 +80,9 @@ type Engine struct {
 	opt Options
 	// process marks this engine's claims and leases.
 	process ledger.Token
+	// lastControl is the latest reading of that note, and owners the result of groupOwners.
+	lastControl atomic.Pointer[control]
+	owners      atomic.Pointer[[]groupOwner]
 
 	mu        sync.Mutex
 	pipelines map[string]*pipeline
@@ -81,6 +92,7 @@ type Engine struct {
 func New(opt Options) *Engine {
 	opt.Downloads, opt.Writes = cmp.Or(opt.Downloads, 64), cmp.Or(opt.Writes, 16)
 	opt.Log = cmp.Or(opt.Log, slog.New(slog.DiscardHandler))
+	opt.GroupLocks = cmp.Or(opt.GroupLocks, &GroupLocks{})
 	if opt.Observe == nil {
 		opt.Observe = func(string, Counts) {}
 	}
@@ -110,6 +122,7 @@ func (e *Engine) Close() {
 		p.connection.Load().close()
 	}
 	clear(e.pipelines)
+	e.owners.Store(nil)
 }
 
 func (e *Engine) configured(name string) (config.Source, bool) {

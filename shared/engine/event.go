@@ -13,7 +13,7 @@ import (
 // committed returns what a job that publishes leaves in its row.
 func (j *job) committed() ledger.Committed {
 	next := ledger.Committed{
-		Live: true, KeyIsPath: j.record.KeyIsPath, Slot: j.slot, Size: j.body.size,
+		Live: true, KeyIsPath: j.record.KeyIsPath, Unreadable: j.record.ACL.AdmitsNoOne(), Slot: j.slot, Size: j.body.size,
 		Marker: j.record.Marker(), Hash: j.body.hash, Access: j.record.ACL.Fingerprint(), Label: labelOf(j.record),
 	}
 	if j.record.Birth != "" {
@@ -55,7 +55,7 @@ func (b *batch) event(j *job) *change.Event {
 	}
 	event := &change.Event{
 		Schema: change.Schema, Type: kind, ID: b.idOf(j.row.Key, j.slot).String(), Version: j.row.Version,
-		Source: b.name, Key: j.row.Key, Name: record.Name, Path: record.Path, URL: record.URL,
+		Source: b.name, Key: j.row.Key, Name: record.Name, Path: record.Path, RealPath: record.RealPath, URL: record.URL,
 		Modified: record.Modified, Fingerprint: cmp.Or(record.Fingerprint, j.body.hash).String(),
 		Content: &change.Content{
 			Location: b.location(j.row.Key, j.slot), Size: j.body.size, Hash: j.body.hash.String(),

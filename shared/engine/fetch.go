@@ -45,7 +45,7 @@ func (p *pipeline) fetch(ctx context.Context, message queue.Message) (outcome, e
 		err = b.prepare(ctx, jobs)
 	}
 	result, err := b.finish(ctx, err)
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || errors.Is(err, ErrSuperseded) {
 		return result, errors.Join(err, ctx.Err())
 	}
 
@@ -97,6 +97,9 @@ func (b *batch) prepare(ctx context.Context, jobs []*job) error {
 	if err := moves.pair(ctx, ledger.AbsentByHash, func(j *job) identity.Hash { return j.body.hash }); err != nil {
 		return err
 	}
+	if err := b.confirmAccess(ctx, jobs); err != nil {
+		return err
+	}
 	for _, j := range jobs {
 		j.fallBack(b.location(j.row.Key, j.row.Slot))
 	}
@@ -119,10 +122,40 @@ func (b *batch) takeClaim(j *job) {
 		j.record = &source.Record{Key: j.row.Key, Partial: true}
 		return
 	}
-	if !b.traits.NativeAccess {
-		// The rules may have changed while the claim waited.
-		j.record.ACL = b.policy.grantFor(j.record.Path).acl
+}
+
+// confirmAccess gives each job the access that the configuration and the doubts
+// call for now, which may not be what they did when it was claimed.
+//
+// An old function must not act on its own rules. It need not ask whether it is
+// one if it only publishes what was claimed and changes nobody's access: the
+// pass that a new configuration starts will see both claim and lease.
+func (b *batch) confirmAccess(ctx context.Context, jobs []*job) error {
+	jobs = only(jobs, func(j *job) bool { return j.record != nil && j.record.Path != "" })
+	grants, decides := make([]grant, len(jobs)), false
+	for i, j := range jobs {
+		grants[i] = b.policy.reassess(j.record, b.traits.NativeAccess)
+		claimed := j.row.Claim.Record
+		decides = decides || claimed == nil || grants[i].fingerprint != claimed.ACL.Fingerprint() ||
+			j.row.Live && grants[i].fingerprint != j.row.Access || errors.Is(j.err, errGone) || errors.Is(j.err, errTooLarge)
 	}
+	var guard *guard
+	if decides {
+		c, err := b.loadControl(ctx)
+		if err == nil {
+			err = b.fence(ctx, c)
+		}
+		if err == nil {
+			guard, err = b.newGuard(ctx, c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for i, j := range jobs {
+		j.record.ACL = guard.narrow(grants[i]).acl
+	}
+	return nil
 }
 
 // maxAccessAttempts is how often a passing error may leave a document's old access standing.
@@ -132,7 +165,7 @@ const maxAccessAttempts = 5
 func (b *batch) readAccess(ctx context.Context, j *job) {
 	g, err := unknownAccess, errACLTooLarge
 	if j.record.AccessRef != "" {
-		g, err = b.refs.read(ctx, b.pipeline, j.record.AccessRef)
+		g, err = b.resolver.read(ctx, b.pipeline, j.record.AccessRef)
 	}
 	j.record.ACL = g.acl
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
@@ -28,6 +29,20 @@ type Change struct {
 	Path string      `json:"path,omitempty"`
 	// Bytes would be downloaded for it.
 	Bytes int64 `json:"bytes"`
+	// Readers is set if a document that is already published would get another ACL.
+	Readers *ReadersChange `json:"readers,omitempty"`
+
+	// from is the key that it would move from, and acl what it would have.
+	from string
+	acl  *access.ACL
+	// unreadable is what it would add to the documents that admit no one.
+	unreadable int64
+}
+
+// ReadersChange is an ACL before and after. Nil is unknown.
+type ReadersChange struct {
+	Old *access.ACL `json:"old"`
+	New *access.ACL `json:"new"`
 }
 
 const (
@@ -39,8 +54,8 @@ const (
 // forecaster gathers a survey's findings.
 type forecaster struct {
 	Forecast
-	// guarded are the deletions that may be held.
-	guarded Forecast
+	// held are the deletions under a hold, and later the others that may be held.
+	held, later Forecast
 	// unpaired holds, by marker, the new or else the absent keys that may prove half of a move.
 	unpaired map[identity.Hash][]half
 	waiting  int
@@ -49,7 +64,8 @@ type forecaster struct {
 // half is a key that is Created or Deleted, unless it has moved.
 type half struct {
 	Change
-	guarded bool
+	// lot is where it is counted if it has not moved.
+	lot *Forecast
 }
 
 // Forecast lists a source as a List or Sweep would, and changes nothing.
@@ -69,21 +85,40 @@ func (e *Engine) Forecast(ctx context.Context, message queue.Message) (Forecast,
 			f.alone(h)
 		}
 	}
-	if n := f.guarded.Counts.Deleted; !message.Approve && exceeds(n, l.Documents, l.Full && l.Listed == 0, l.settings.MaxDeletes) {
-		f.Counts.Held = n
-	} else {
-		f.Counts.Deleted += n
-		f.Changes = append(f.Changes, f.guarded.Changes[:min(len(f.guarded.Changes), maxChangesShown-len(f.Changes))]...)
+	f.applyHold(l, message.Approve)
+	unreadable, err := l.ledger.Unreadable(ctx, l.name)
+	if err != nil {
+		return Forecast{}, err
 	}
+	f.Counts.Unreadable += unreadable
 	slices.SortFunc(f.Changes, func(a, b Change) int { return cmp.Compare(a.Key, b.Key) })
-	return f.Forecast, l.recallPaths(ctx, f.Changes)
+	return f.Forecast, l.recallPast(ctx, f.Changes)
 }
 
-// recallPaths fills in the paths that no listing showed.
-func (p *pipeline) recallPaths(ctx context.Context, changes []Change) error {
+// applyHold adds the guarded deletions that would go through, and counts the others.
+func (f *forecaster) applyHold(l *listing, approved bool) {
+	found := absences{held: f.held.Counts.Deleted, later: f.later.Counts.Deleted}
+	decision := decideHold(found, l.Documents, l.Full && l.Listed == l.Unwanted, false, l.settings.MaxDeletes)
+	if approved {
+		decision = holdDecision{deleteHeld: true, deleteLater: true}
+	}
+	f.Counts.Held = decision.held
+	for i, lot := range []*Forecast{&f.held, &f.later} {
+		if passes := []bool{decision.deleteHeld, decision.deleteLater}[i]; passes {
+			f.Counts.Add(lot.Counts)
+			f.Changes = append(f.Changes, lot.Changes[:min(len(lot.Changes), maxChangesShown-len(f.Changes))]...)
+		} else if l.traits.NativeAccess {
+			closing := lot.Counts.Deleted + lot.Counts.Unreadable
+			f.Counts.Permissions, f.Counts.Unreadable = f.Counts.Permissions+closing, f.Counts.Unreadable+closing
+		}
+	}
+}
+
+// recallPast fills in what only the last events know: the paths that no listing showed, and the old readers.
+func (p *pipeline) recallPast(ctx context.Context, changes []Change) error {
 	keys := make([]string, len(changes))
 	for i := range changes {
-		keys[i] = changes[i].Key
+		keys[i] = cmp.Or(changes[i].from, changes[i].Key)
 	}
 	rows, err := p.ledger.Get(ctx, p.name, keys)
 	if err != nil {
@@ -91,8 +126,13 @@ func (p *pipeline) recallPaths(ctx context.Context, changes []Change) error {
 	}
 	last, err := p.lastEvents(ctx, rows)
 	for i, event := range last {
-		if event != nil {
-			changes[i].Path = cmp.Or(changes[i].Path, event.Path)
+		if event == nil {
+			continue
+		}
+		c := &changes[i]
+		c.Path = cmp.Or(c.Path, event.Path)
+		if c.Type != change.Deleted && event.ACL.Fingerprint() != c.acl.Fingerprint() {
+			c.Readers = &ReadersChange{Old: event.ACL, New: c.acl}
 		}
 	}
 	return err
@@ -101,13 +141,16 @@ func (p *pipeline) recallPaths(ctx context.Context, changes []Change) error {
 func (f *forecaster) take(l *listing, found *finding) {
 	row := &found.row
 	if found.presence != present {
-		reported := found.presence == reportedGone || row.Absence != nil && row.Absence.Reported
 		if row.Live {
-			f.pair(half{Change{Type: change.Deleted, Key: row.Key}, !reported}, row.Marker, row.KeyIsPath)
+			gone := Change{Type: change.Deleted, Key: row.Key, unreadable: -oneIf(row.Unreadable)}
+			f.pair(half{gone, f.lotOf(&l.before, found)}, row.Marker, row.KeyIsPath)
 		}
 		return
 	}
-	as := func(kind change.Type, bytes int64) Change { return Change{kind, row.Key, found.Path, bytes} }
+	unreadable := oneIf(found.ACL.AdmitsNoOne()) - oneIf(row.Unreadable)
+	as := func(kind change.Type, bytes int64) Change {
+		return Change{Type: kind, Key: row.Key, Path: found.Path, Bytes: bytes, acl: found.ACL, unreadable: unreadable}
+	}
 	switch reindex := l.Reindex != nil && l.Reindex.Contains(found.Modified); {
 	case row.Claim != nil && row.Claim.List() == ledger.Skipped && claimCovers(row, found.sighting):
 		f.Counts.Skipped++
@@ -126,8 +169,28 @@ func (f *forecaster) take(l *listing, found *finding) {
 		} else if !found.matches(&row.Committed) {
 			// Telling a new path from other metadata would cost a read for each.
 			f.add(as(change.Renamed, 0))
+		} else {
+			f.Counts.Unreadable += unreadable
 		}
 	}
+}
+
+// lotOf returns where the deletion of a live row is counted.
+func (f *forecaster) lotOf(s *state, found *finding) *Forecast {
+	switch row := &found.row; {
+	case found.presence != missing || row.Absence != nil && row.Absence.Reported:
+		return &f.Forecast
+	case row.Absence != nil && s.holdCovers(row):
+		return &f.held
+	}
+	return &f.later
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 // pair joins a key to the other half of its move, or keeps it until that may come.
@@ -136,14 +199,15 @@ func (f *forecaster) pair(h half, marker identity.Hash, mayMove bool) {
 	case !mayMove || marker.IsZero():
 		f.alone(h)
 	case len(others) > 0 && others[0].Type != h.Type:
+		old := others[0]
 		if h.Type == change.Deleted {
-			h = others[0]
+			h, old = old, h
 		}
 		if f.unpaired[marker], f.waiting = others[1:], f.waiting-1; len(others) == 1 {
 			delete(f.unpaired, marker)
 		}
 		f.Counts.Bypassed++
-		f.add(Change{Type: change.Renamed, Key: h.Key, Path: h.Path})
+		f.add(Change{Type: change.Renamed, Key: h.Key, Path: h.Path, from: old.Key, acl: h.acl, unreadable: h.unreadable + old.unreadable})
 	case f.waiting == maxUnpaired:
 		f.alone(h)
 	default:
@@ -154,13 +218,10 @@ func (f *forecaster) pair(h half, marker identity.Hash, mayMove bool) {
 }
 
 func (f *forecaster) alone(h half) {
-	switch {
-	case h.Type == change.Created:
+	if h.Type == change.Created {
 		f.download(h.Change)
-	case h.guarded:
-		f.guarded.add(h.Change)
-	default:
-		f.add(h.Change)
+	} else {
+		h.lot.add(h.Change)
 	}
 }
 
@@ -172,6 +233,7 @@ func (f *Forecast) download(c Change) {
 
 func (f *Forecast) add(c Change) {
 	f.Counts.addEvent(c.Type)
+	f.Counts.Unreadable += c.unreadable
 	if len(f.Changes) < maxChangesShown {
 		f.Changes = append(f.Changes, c)
 	}

@@ -32,15 +32,16 @@ func TestAForecastFollowsAHoldAndSparesWhatCannotBeListed(t *testing.T) {
 		w.Remove(nth("a", i))
 	}
 	w.Sync().Want(t, counts{Held: 30})
-	equal(t, "held", w.forecast().Counts, counts{Held: 30})
+	equal(t, "held", w.forecast().Counts, counts{Held: 30, Unreadable: 31})
 
 	w.fill("a", 29)
-	equal(t, "the one that stays away", w.forecast().Changes[0], engine.Change{Type: "deleted", Key: w.Key(nth("a", 29)), Path: nth("a", 29)})
+	gone := w.forecast().Changes[0]
+	equal(t, "the one that stays away", [...]string{string(gone.Type), gone.Key, gone.Path}, [...]string{"deleted", w.Key(nth("a", 29)), nth("a", 29)})
 
 	w.editPages(func(_ source.ListRequest, page source.Page) (source.Page, error) {
 		return source.Page{Records: page.Records[29:], Gaps: []source.Gap{{Prefix: w.Key("a/"), Err: errors.New("denied")}}}, nil
 	})
-	equal(t, "under a gap", w.forecast().Counts, counts{})
+	equal(t, "under a gap", w.forecast().Counts, counts{Unreadable: 31})
 }
 
 // scanCounter counts the notes that scans yield.

@@ -1,150 +1,240 @@
 package engine
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
+	"sync"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
-const (
-	groupsEvery = time.Hour
-	groupsType  = "application/jsonl"
-)
+// Membership is a task of its own, so that it waits for no listing. A round
+// reads one publisher's groups (groupround.go). After it the doubts are worked
+// out again (groupgraph.go), and the sources that they concern are listed.
 
-var errGroupsTooSlow = errors.New("its groups cannot be listed in the time that a function may run: raise `budget`")
+const groupsEvery = time.Hour
 
-func (l *listing) groupsDue() bool {
-	_, ok := able[source.GroupLister](l.pipeline)
-	return ok && (l.Sweep || l.Reshared || l.before.Scope != l.Scope || !l.Started.Before(l.before.Grouped.Add(groupsEvery-tickSlack)))
+// GroupLocks keep the Exclusive engines of one process from reading a publisher's groups at the same time.
+type GroupLocks struct{ locks sync.Map }
+
+func (g *GroupLocks) lock(ctx context.Context, name string) (unlock func(), err error) {
+	stored, _ := g.locks.LoadOrStore(name, make(chan struct{}, 1))
+	lock := stored.(chan struct{})
+	select {
+	case lock <- struct{}{}:
+		return func() { <-lock }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
-// refreshGroups publishes the source's groups. A lasting refusal, or any failure
-// after a day of them, publishes those read before it: members who cannot be
-// confirmed must not stay members for ever, unless that is what keeps them out.
-//
-// Groups have no cursor, so a listing that gave way at every wait might never
-// end. It gives way once, and then has a whole invocation in which to wait.
-func (l *listing) refreshGroups(ctx context.Context) error {
-	reads, cancel := untilStop(ctx, l.stop)
-	defer cancel()
-	if l.Regrouping {
-		reads = patiently(reads)
+// groupsDue reports whether a round should start or go on. One that failed is tried again after retry.
+func (s *groupState) groupsDue(now time.Time, retry time.Duration) bool {
+	every := groupsEvery
+	if s.GroupsError != "" {
+		every = min(every, retry)
 	}
-	since := cmp.Or(l.before.GroupsFailing, l.Started)
-	overdue := l.Started.Sub(since).Abs() >= refusalGrace
-	reader, writer := io.Pipe()
-	listed := make(chan error, 1)
-	go func() {
-		file := newGroupsFile(writer)
-		err := l.listGroups(reads, file)
-		failed := err != nil && (isFailure(interruption(reads, err)) || l.Regrouping && ctx.Err() == nil)
-		if listed <- err; isLasting(err) || failed && overdue {
-			err = l.keepDeniedGroups(ctx, file)
+	elapsed := now.Sub(s.Grouped)
+	return s.GroupsWanted || s.Round != nil || s.GroupsLease != nil ||
+		!s.Grouped.IsZero() && (elapsed >= every-tickSlack || elapsed < -clockSkew)
+}
+
+// groupsAreDue is groupsDue for a source. The command tries a failed round again at every sync.
+func (p *pipeline) groupsAreDue(s *state) bool {
+	if p.opt.Exclusive {
+		return s.groupsDue(p.now(), 0)
+	}
+	return s.groupsDue(p.now(), p.settings.Every)
+}
+
+// asPublisher returns the source as a publisher of groups. One that cannot be used fails its rounds.
+func (p *pipeline) asPublisher(ctx context.Context) (_ publisher, hasGroups bool, _ error) {
+	cause := p.connect(ctx)
+	if cause == nil {
+		cause = p.ensureBound(ctx)
+	}
+	reader, hasGroups := able[source.GroupReader](p)
+	switch {
+	case cause == nil && !hasGroups:
+		return publisher{}, false, nil
+	case cause == nil:
+		return publisher{pipeline: p, owns: reader.OwnsGroup, pausedFor: p.gate.Ready, read: func(ctx context.Context, request source.GroupRequest) (source.GroupPage, error) {
+			return ask(ctx, p, func(s source.Source) (source.GroupPage, error) {
+				return s.(source.GroupReader).ReadGroups(ctx, request)
+			})
+		}}, true, nil
+	case !isSourceError(cause) && !isBound(cause):
+		return publisher{}, false, cause
+	}
+	s, _, err := p.loadState(ctx)
+	// What was typed may be another place under the source's name.
+	return p.failingPublisher(cause), s.publishesGroups() && !p.settings.Typed, err
+}
+
+func (p *pipeline) failingPublisher(cause error) publisher {
+	return publisher{
+		pipeline: p, unopened: true, owns: func(string) bool { return false },
+		read: func(context.Context, source.GroupRequest) (source.GroupPage, error) {
+			return source.GroupPage{}, p.blame(cause)
+		},
+	}
+}
+
+// refreshGroups publishes a source's groups if that is due.
+func (p *pipeline) refreshGroups(ctx context.Context) (outcome, error) {
+	pub, hasGroups, err := p.asPublisher(ctx)
+	if !hasGroups || err != nil {
+		return outcome{}, err
+	}
+	return pub.refresh(budget.WithPriority(ctx, budget.Live), p.groupsAreDue, p.vetGroups)
+}
+
+// refresh takes the publisher's lease and works on its round, if one is due.
+// The lease is held until then has run, so that a crash before it has it done again.
+func (p publisher) refresh(ctx context.Context, due func(*state) bool, then func(context.Context) error) (outcome, error) {
+	if p.opt.Exclusive {
+		unlock, err := p.opt.GroupLocks.lock(ctx, p.name)
+		if err != nil {
+			return outcome{}, err
 		}
-		writer.CloseWithError(err)
-	}()
-	storeErr := corpus.Write(ctx, l.opt.Groups, corpus.GroupsLocation(l.name), groupsType, reader)
-	reader.Close()
-	listErr := <-listed
-	if storeErr != nil && (listErr == nil || !errors.Is(storeErr, listErr)) {
-		return storeErr
+		defer unlock()
 	}
-	if cut := interruption(reads, listErr); listErr != nil && !isFailure(cut) {
-		if !l.Regrouping || ctx.Err() != nil {
-			l.Regrouping = true
-			return cut
+	lease := p.newLease(ctx, ledger.NewToken())
+	s, err := p.beginRound(ctx, lease, due)
+	if errors.Is(err, errNothingDue) {
+		return outcome{}, nil
+	} else if err != nil {
+		return outcome{}, err
+	}
+	next, result, err := p.readGroups(ctx, s)
+	if err == nil {
+		_, err = p.updateGroups(ctx, lease, func(g *groupState) {
+			next.GroupsLease, next.GroupsWanted = g.GroupsLease, g.GroupsWanted
+			*g = next
+		})
+	}
+	if err == nil {
+		err = then(ctx)
+	}
+	s, releaseErr := p.updateGroups(context.WithoutCancel(ctx), lease, func(g *groupState) {
+		g.GroupsLease, g.GroupsWanted = nil, g.GroupsWanted || err != nil
+	})
+	if errors.Is(err, errLeaseLost) || errors.Is(releaseErr, errLeaseLost) {
+		return outcome{}, nil
+	}
+	result.again = result.again || s.GroupsWanted && err == nil
+	return result, errors.Join(err, releaseErr)
+}
+
+var errNothingDue = errors.New("no round is due")
+
+func (p publisher) beginRound(ctx context.Context, lease *ledger.Lease, due func(*state) bool) (state, error) {
+	return p.updateState(ctx, func(s *state) error {
+		if err := p.fence(ctx, s.control); err != nil {
+			return err
 		}
-		listErr = errGroupsTooSlow
-	}
-	if l.Grouped = l.Started; listErr != nil {
-		l.fail("groups were not listed", listErr)
-		l.Grouped, l.GroupsFailing = l.Started.Add(-groupsEvery), since // They stay due.
-	}
-	return l.opt.Groups.Sync(ctx, []string{corpus.GroupsLocation(l.name)})
+		if !due(s) || !p.opt.Exclusive && p.holds(s.GroupsLease, p.now()) {
+			return errNothingDue
+		}
+		if s.GroupsLease = lease; s.Round == nil {
+			s.Round, s.GroupsWanted = &round{Started: p.now()}, false
+		}
+		return nil
+	})
 }
 
-// groupsFile writes each group once. With renewed credentials a listing starts again.
-type groupsFile struct {
-	lines   *json.Encoder
-	written map[string]bool
+// updateGroups changes the publisher's state, provided that the lease is still ours.
+func (p publisher) updateGroups(ctx context.Context, lease *ledger.Lease, change func(*groupState)) (state, error) {
+	return p.updateState(ctx, func(s *state) error {
+		if s.GroupsLease == nil || s.GroupsLease.ID != lease.ID {
+			return errLeaseLost
+		}
+		change(&s.groupState)
+		return nil
+	})
 }
 
-func newGroupsFile(w io.Writer) groupsFile { return groupsFile{json.NewEncoder(w), map[string]bool{}} }
+// vetGroups works out the doubts afresh, and asks for the rounds and passes that follow from them.
+func (e *Engine) vetGroups(ctx context.Context) error {
+	for {
+		graph, err := e.loadGroupGraph(ctx, e.opt.Groups)
+		if err != nil {
+			return err
+		}
+		if e.superseded(graph.control) {
+			return ErrSuperseded
+		}
+		var owners []groupOwner
+		if len(graph.named.allowed)+len(graph.named.denied)+len(graph.outer) > 0 {
+			if owners, err = e.groupOwners(ctx); err != nil {
+				return err
+			}
+		}
+		if err := e.wantRounds(ctx, graph, owners); err != nil {
+			return err
+		}
+		old, next := graph.control, *graph.control
+		next.Doubts, next.Vetted = graph.doubts(owners, e.opt.Config.Groups).succeeding(old.Doubts), e.groupSettings()
+		if next.Doubts.Serials == old.Doubts.Serials && next.Vetted == old.Vetted {
+			return nil
+		}
+		if stored, err := e.swapControl(ctx, next); err != nil {
+			return err
+		} else if stored {
+			return e.listThoseBehind(ctx)
+		}
+	}
+}
 
-func (f groupsFile) add(group string, members []string) error {
-	if f.written[group] {
+// wantRounds has each source read its groups that has not been asked for those that are named now.
+func (e *Engine) wantRounds(ctx context.Context, graph *groupGraph, owners []groupOwner) error {
+	for _, owner := range owners {
+		s, toAsk := graph.states[owner.name], graph.toAsk(owner)
+		if asked := hashOfGroups(toAsk); len(toAsk) == 0 || asked == s.Asked || s.Round != nil && asked == s.Round.Asked {
+			continue
+		}
+		if !s.GroupsWanted {
+			if _, err := e.pipeline(owner.name).updateState(ctx, func(s *state) error { s.GroupsWanted = true; return nil }); err != nil {
+				return err
+			}
+		}
+		if !e.opt.Exclusive {
+			if err := e.opt.Queue.Send(ctx, queue.Message{Task: queue.Groups, Source: owner.name}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Behind returns the configured sources whose documents do not yet allow for what is known of the groups.
+func (e *Engine) Behind(ctx context.Context) ([]string, error) {
+	states, err := e.states(ctx)
+	var behind []string
+	for _, settings := range e.opt.Config.Sources {
+		if s, synced := states[settings.Name]; synced && !s.Triggered.IsZero() && e.pipeline(settings.Name).doubtsChanged(&s, s.Applied) {
+			behind = append(behind, settings.Name)
+		}
+	}
+	return behind, err
+}
+
+// listThoseBehind does not wait for the next tick. The command asks Behind itself.
+func (e *Engine) listThoseBehind(ctx context.Context) error {
+	if e.opt.Exclusive {
 		return nil
 	}
-	f.written[group] = true
-	return f.lines.Encode(access.Membership{Group: group, Members: append([]string{}, members...)})
-}
-
-func (p *pipeline) listGroups(ctx context.Context, file groupsFile) error {
-	_, err := ask(ctx, p, func(s source.Source) (none struct{}, _ error) {
-		for membership, err := range s.(source.GroupLister).ListGroups(ctx) {
-			if err == nil {
-				err = file.add(membership.Group, membership.Members)
-			}
-			if err != nil {
-				return none, err
-			}
-		}
-		return none, nil
-	})
-	return err
-}
-
-// keepDeniedGroups adds the last known members of the groups that any source
-// denies, and of the groups within them. Dropping them would let them in.
-func (p *pipeline) keepDeniedGroups(ctx context.Context, file groupsFile) error {
-	denied, err := p.deniedPrincipals(ctx)
-	if len(denied) == 0 {
+	behind, err := e.Behind(ctx)
+	if len(behind) == 0 {
 		return err
 	}
-	published := map[string][]string{}
-	err = corpus.ReadGroups(ctx, p.opt.Groups, p.name, func(m access.Membership) { published[m.Group] = m.Members })
-	for ; err == nil && len(denied) > 0; denied = denied[1:] {
-		if members, ok := published[denied[0]]; ok {
-			delete(published, denied[0])
-			denied, err = append(denied, members...), file.add(denied[0], members)
-		}
+	messages := make([]queue.Message, len(behind))
+	for i, name := range behind {
+		messages[i] = queue.Message{Task: queue.List, Source: name}
 	}
-	return err
-}
-
-// withdrawGroups is refreshGroups for a source that confirms none.
-func (p *pipeline) withdrawGroups(ctx context.Context) error {
-	var kept bytes.Buffer
-	if err := p.keepDeniedGroups(ctx, newGroupsFile(&kept)); err != nil {
-		return err
-	}
-	location := corpus.GroupsLocation(p.name)
-	if err := corpus.Write(ctx, p.opt.Groups, location, groupsType, &kept); err != nil {
-		return err
-	}
-	return p.opt.Groups.Sync(ctx, []string{location})
-}
-
-// Directory loads the published groups of every source from where Options.Groups put them.
-func (e *Engine) Directory(ctx context.Context, groups change.Bodies) (*access.Directory, error) {
-	states, err := e.states(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var directory access.Directory
-	for name := range states {
-		if err := corpus.ReadGroups(ctx, groups, name, directory.Add); err != nil {
-			return nil, err
-		}
-	}
-	return &directory, nil
+	return e.opt.Queue.Send(ctx, messages...)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
@@ -22,6 +23,14 @@ const (
 // and queues what follows. An error means that the message should come again.
 // A source's own failures are logged, counted and kept for Status instead.
 func (e *Engine) Handle(ctx context.Context, message queue.Message) error {
+	err := e.route(ctx, message)
+	if errors.Is(err, ErrSuperseded) {
+		return e.putBack(ctx, message)
+	}
+	return err
+}
+
+func (e *Engine) route(ctx context.Context, message queue.Message) error {
 	switch {
 	case message.Hops > maxHops:
 		e.opt.Log.Warn("work that does not end is dropped", "source", message.Source, "task", message.Task)
@@ -32,12 +41,22 @@ func (e *Engine) Handle(ctx context.Context, message queue.Message) error {
 		return e.tick(ctx)
 	case message.Source == "" && (message.Task == queue.List || message.Task == queue.Sweep):
 		return e.fanOut(ctx, message)
+	case message.Source == "" && message.Task == queue.Groups:
+		return e.handleConfiguredGroups(ctx)
+	}
+	if _, configured := e.configured(message.Source); !configured {
+		return e.drop(ctx, message)
+	}
+	if message.Task == queue.Groups {
+		return e.pipeline(message.Source).handleGroups(ctx, message)
+	}
+	if triggers := (message.Task == queue.List || message.Task == queue.Sweep) && message.Hops == 0; triggers && !e.opt.Exclusive {
+		if ready, err := e.pipeline(message.Source).groupsFirst(ctx, message); !ready {
+			return err
+		}
 	}
 	p, err := e.open(ctx, message.Source)
-	if errors.Is(err, ErrUnknownSource) {
-		e.opt.Log.Warn("work for a source that is not configured is dropped", "source", message.Source, "task", message.Task)
-		return nil
-	} else if err != nil {
+	if err != nil {
 		return p.refuse(ctx, message, err)
 	}
 	defer p.rest()
@@ -52,6 +71,77 @@ func (e *Engine) Handle(ctx context.Context, message queue.Message) error {
 		err = nil
 	}
 	return errors.Join(err, p.follow(context.WithoutCancel(ctx), message, result))
+}
+
+// drop answers a message for a source that is not configured, unless that is only because this function is old.
+func (e *Engine) drop(ctx context.Context, message queue.Message) error {
+	c, err := e.loadControl(ctx)
+	if err != nil {
+		return err
+	}
+	if e.superseded(c) {
+		return ErrSuperseded
+	}
+	e.opt.Log.Warn("work for a source that is not configured is dropped", "source", message.Source, "task", message.Task)
+	return nil
+}
+
+func (e *Engine) handleConfiguredGroups(ctx context.Context) error {
+	err := e.SyncGroups(ctx)
+	if isSourceError(err) {
+		e.opt.Log.Error("groups cannot be read", "error", err)
+		return nil
+	}
+	return err
+}
+
+func (p *pipeline) handleGroups(ctx context.Context, message queue.Message) error {
+	defer p.rest()
+	result, err := p.refreshGroups(ctx)
+	return errors.Join(err, p.follow(context.WithoutCancel(ctx), message, result))
+}
+
+// groupsFirst comes before a pass in a stack. It sends for the source's own groups
+// if they are due. After a deployment it has those that the rules deny published,
+// or the pass would close documents only for the next to open them.
+func (p *pipeline) groupsFirst(ctx context.Context, message queue.Message) (ready bool, err error) {
+	s, _, err := p.loadState(ctx)
+	if err == nil && p.groupsAreDue(&s) {
+		err = p.send(ctx, queue.Message{Task: queue.Groups, Source: p.name})
+	}
+	if err != nil || s.control.Vetted == p.groupSettings() && len(p.policy.denied) == 0 {
+		return err == nil, err
+	}
+	if s.control.Vetted != p.groupSettings() {
+		if err := p.prepareGroups(ctx); err != nil {
+			return false, err
+		}
+	}
+	if awaited, err := p.awaitsFirstRound(ctx); !awaited || err != nil {
+		return err == nil, err
+	}
+	message.NotBefore = p.now().Add(seatWait)
+	return false, p.send(ctx, message)
+}
+
+// awaitsFirstRound reports whether a group that the rules deny is unknown, and
+// another worker has just begun a round that may change that.
+func (p *pipeline) awaitsFirstRound(ctx context.Context) (bool, error) {
+	c, err := p.recentControl(ctx)
+	if err != nil {
+		return false, err
+	}
+	guard, err := p.newGuard(ctx, c)
+	if err != nil || !slices.ContainsFunc(p.policy.denied, guard.isUnknown) {
+		return false, err
+	}
+	states, _, err := p.allStates(ctx)
+	for _, s := range states {
+		if s.Round != nil && s.GroupsError == "" && p.now().Sub(s.Round.Started).Abs() < time.Minute {
+			return true, nil
+		}
+	}
+	return false, err
 }
 
 func (p *pipeline) perform(ctx context.Context, message queue.Message) (outcome, error) {
@@ -88,6 +178,11 @@ func (p *pipeline) follow(ctx context.Context, message queue.Message, result out
 		return nil
 	}
 	p.observe(Counts{Held: result.held})
+	if result.groups {
+		if err := p.send(ctx, queue.Message{Task: queue.Groups, Source: p.name}); err != nil {
+			return err
+		}
+	}
 	switch {
 	case result.again && message.Task == queue.Settle:
 		// Each wait for the fetchers is longer than the last.

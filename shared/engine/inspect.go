@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,17 +22,23 @@ type Inspection struct {
 	ID       string `json:"id"`
 	InCorpus bool   `json:"in_corpus"`
 	Why      string `json:"why"`
+	// Rules are the patterns of the access rules that decide who may read it, and
+	// Overruled those that match it too but give way to a narrower one.
+	Rules     []string `json:"rules,omitempty"`
+	Overruled []string `json:"overruled,omitempty"`
 	// Event is the last that was published for the ID.
 	Event *change.Event `json:"event,omitempty"`
 }
 
 // Inspect explains the documents that have a key or an ID. Where keys are paths,
-// a path or URL will do too. Only if the ledger knows of none does it ask the sources.
+// a path or URL will do too. It asks a source only about a document that is not in the corpus.
 func (e *Engine) Inspect(ctx context.Context, text string) ([]Inspection, error) {
 	states, err := e.states(ctx)
 	if err != nil {
 		return nil, err
 	}
+	scratch := e.scratch()
+	defer scratch.Close()
 	found, guesses := []Inspection{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(states)) {
 		p := e.pipeline(name)
@@ -49,14 +56,15 @@ func (e *Engine) Inspect(ctx context.Context, text string) ([]Inspection, error)
 			if err != nil {
 				return nil, err
 			}
+			if !rows[i].Live && rows[i].Settled() {
+				inspection.Why = cmp.Or(scratch.whyLeftOut(ctx, name, rows[i].Key), inspection.Why)
+			}
 			found = append(found, inspection)
 		}
 	}
 	if len(found) > 0 {
 		return found, nil
 	}
-	scratch := e.scratch()
-	defer scratch.Close()
 	for _, settings := range e.opt.Config.Sources {
 		key, guessed := guesses[settings.Name]
 		if !guessed {
@@ -105,11 +113,47 @@ func (p *pipeline) inspect(ctx context.Context, row *ledger.Row, s state) (Inspe
 	if err != nil {
 		return Inspection{}, err
 	}
-	why := explain(row, &s)
-	if row.Live && events[0] != nil && events[0].ACL == nil {
-		why += "; its access is unknown, which admits no one"
+	inspection := Inspection{Source: p.name, Key: row.Key, ID: id, InCorpus: row.Live && !row.Adopted, Why: explain(row, &s), Event: events[0]}
+	if last := events[0]; row.Live && last != nil && last.Content != nil {
+		p.explainAccess(&inspection, last, &s)
 	}
-	return Inspection{Source: p.name, Key: row.Key, ID: id, InCorpus: row.Live && !row.Adopted, Why: why, Event: events[0]}, nil
+	return inspection, nil
+}
+
+// explainAccess adds the rules that apply to a published document, and why it admits no one if that is so.
+func (p *pipeline) explainAccess(inspection *Inspection, last *change.Event, s *state) {
+	_, configured := p.configured(p.name)
+	ruled, conflict := p.policy.grantFor(&source.Record{Path: last.Path, RealPath: last.RealPath})
+	for _, path := range slices.Compact([]string{last.Path, cmp.Or(last.RealPath, last.Path)}) {
+		decision := p.policy.ruleSet.Decide(path)
+		inspection.Rules = appendNew(inspection.Rules, decision.Deciding...)
+		inspection.Overruled = appendNew(inspection.Overruled, decision.Overruled...)
+	}
+	if last.RealPath != "" {
+		inspection.Why += fmt.Sprintf("; it is a link to %q, and admits only those who may read both paths", last.RealPath)
+	}
+	byRules := configured && !s.NativeAccess
+	switch {
+	case byRules && s.Rules != p.policy.rules:
+		inspection.Why += "; the configuration has changed since, so the next sync may give it other readers"
+	case byRules && ruled.fingerprint != last.ACL.Fingerprint():
+		inspection.Why += "; it has fewer readers than its rules give, until the members of a group in them can be confirmed"
+	case byRules && ruled.acl == nil:
+		inspection.Why += "; no access rule matches it, so its access is unknown, which admits no one"
+	case conflict != nil:
+		inspection.Why += fmt.Sprintf("; the rules %q and %q have no reader in common, so it admits no one", conflict[0], conflict[1])
+	case last.ACL == nil:
+		inspection.Why += "; its access is unknown, which admits no one"
+	}
+}
+
+func appendNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
 }
 
 func explain(row *ledger.Row, s *state) string {
@@ -120,10 +164,12 @@ func explain(row *ledger.Row, s *state) string {
 		return "it is skipped: " + claim.Failure.Reason
 	case claim != nil && claim.Failure != nil:
 		return fmt.Sprintf("attempt %d to sync it failed: %s; the next is due at %s", claim.Failure.Attempts, claim.Failure.Reason, when(claim.Due))
-	case absence != nil && !absence.Reported && s.Held > 0:
-		return fmt.Sprintf("it has been missing or excluded since %s, and its deletion is held with %d in all", when(absence.Since), s.Held)
+	case absence != nil && absence.Excluded:
+		return fmt.Sprintf("it has been left out since %s, and is deleted when a listing ends", when(absence.Since))
+	case absence != nil && s.isGuarded(row) && s.holdCovers(row):
+		return fmt.Sprintf("it has been missing since %s, and its deletion is held with %d in all", when(absence.Since), s.Held)
 	case absence != nil:
-		return fmt.Sprintf("it has been missing or excluded since %s, and is deleted once that is confirmed", when(absence.Since))
+		return fmt.Sprintf("it has been missing since %s, and is deleted once that is confirmed", when(absence.Since))
 	case claim != nil:
 		return fmt.Sprintf("a change that was found at %s is waiting for a fetcher", when(claim.At))
 	case row.Adopted:
@@ -133,27 +179,46 @@ func explain(row *ledger.Row, s *state) string {
 	case row.Version == 0:
 		return "it was listed once, but was gone or excluded before it could be fetched"
 	}
-	return "it was deleted, moved, excluded or grew too large, by " + when(time.UnixMilli(row.Version))
+	return "it was deleted or moved, by " + when(time.UnixMilli(row.Version))
+}
+
+// lookUpOne asks a source about a key. The record is Deleted if the source has none, or cannot look keys up.
+func (e *Engine) lookUpOne(ctx context.Context, name, key string) (source.Record, error) {
+	p, err := e.open(ctx, name)
+	if err != nil {
+		return source.Record{}, err
+	}
+	if _, ok := able[source.Finder](p); !ok {
+		return source.Record{Deleted: true}, nil
+	}
+	answer := p.lookUpAll(ctx, []string{key})[0]
+	return answer.record, answer.err
+}
+
+// whyLeftOut returns "" unless the source has a key that is not wanted.
+func (e *Engine) whyLeftOut(ctx context.Context, name, key string) string {
+	record, err := e.lookUpOne(ctx, name, key)
+	if err != nil || record.Deleted {
+		return ""
+	}
+	return e.pipeline(name).describeObjection(&record)
+}
+
+func (p *pipeline) describeObjection(record *source.Record) string {
+	if objection := p.policy.objection(record); objection != "" {
+		return "it is left out: " + objection
+	}
+	return ""
 }
 
 // whyUnknown asks a source about a key that the ledger lacks. It returns "" if the source has none either.
 func (e *Engine) whyUnknown(ctx context.Context, name, key string) string {
-	p, err := e.open(ctx, name)
-	var record source.Record
-	if err == nil {
-		if _, ok := able[source.Finder](p); !ok {
-			return ""
-		}
-		answer := p.lookUpAll(ctx, []string{key})[0]
-		record, err = answer.record, answer.err
-	}
+	record, err := e.lookUpOne(ctx, name, key)
 	switch {
-	case err == nil && record.Deleted:
-		return ""
 	case err != nil:
 		return "no listing has shown it, and the source cannot be asked: " + err.Error()
-	case p.policy.objection(&record) != "":
-		return "it is left out: " + p.policy.objection(&record)
+	case record.Deleted:
+		return ""
 	}
-	return "it is in the source, but no listing has shown it yet: the next sync or sweep will"
+	return cmp.Or(e.pipeline(name).describeObjection(&record), "it is in the source, but no listing has shown it yet: the next sync or sweep will")
 }

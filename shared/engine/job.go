@@ -15,9 +15,9 @@ import (
 // through each step together, so that they share its requests and flushes.
 type batch struct {
 	*pipeline
-	lease *ledger.Lease
-	jobs  []*job
-	refs  accessCache
+	lease    *ledger.Lease
+	jobs     []*job
+	resolver resolver
 	// admitted says that the worker has been let at the source already.
 	admitted bool
 	// reported says that a failure of our own storage was passed on. One is enough.

@@ -17,12 +17,12 @@ type listing struct {
 	mu sync.Mutex
 	*pass
 	// before is the source's state when the invocation began.
-	before state
-	stop   time.Time
-	saved  time.Time
-	refs   accessCache
-	// notedDenials holds each denial that this invocation has stored.
-	notedDenials sync.Map
+	before   state
+	stop     time.Time
+	saved    time.Time
+	resolver resolver
+	// notedMentions holds each mention that this invocation has stored.
+	notedMentions sync.Map
 	// claiming has a place for each batch of claims that is being written.
 	claiming chan struct{}
 	// ownsQueue says that every queued claim is this process's, so that none can be stranded.
@@ -33,11 +33,12 @@ type listing struct {
 	survey bool
 }
 
-func newListing(ctx context.Context, p *pipeline, s state) *listing {
+func newListing(ctx context.Context, p *pipeline, s state, guard *guard) *listing {
 	l := &listing{pipeline: p, pass: s.Pass, before: s, stop: stoppingTime(ctx), saved: p.now()}
 	l.take, l.claiming = l.claimAll, make(chan struct{}, maxClaimers)
+	l.resolver.guard = guard
 	// A page with many containers must not outlast the invocation.
-	l.refs.defers = func() error { return pastTime(l.stop) }
+	l.resolver.defers = func() error { return pastTime(l.stop) }
 	return l
 }
 
@@ -65,16 +66,19 @@ func (l *listing) save(ctx context.Context, change func(*state)) (state, error) 
 		if s.Lease == nil || s.Lease.ID != l.before.Lease.ID {
 			return errLeaseLost
 		}
-		s.Pass = l.pass
+		s.Pass, s.Denies = l.pass, s.Denies || l.Denies
 		change(s)
 		return nil
 	})
 }
 
 func (l *listing) checkpoint(ctx context.Context) error {
-	_, err := l.save(ctx, func(s *state) {
+	s, err := l.save(ctx, func(s *state) {
 		s.Lease, s.Error, s.Failures = l.newLease(ctx, s.Lease.ID), "", 0
 	})
+	if err == nil && l.superseded(s.control) {
+		return &source.ThrottledError{Wait: supersededWait} // A new function goes on, and starts afresh if it must.
+	}
 	return err
 }
 

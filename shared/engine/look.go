@@ -56,12 +56,15 @@ func (p *pipeline) reconcile(ctx context.Context, records []source.Record, start
 		return false, err
 	}
 	var (
-		counts Counts
-		refs   accessCache
+		counts   Counts
+		resolver resolver
 	)
+	if resolver.guard, err = p.guardForHints(ctx); err != nil {
+		return false, err
+	}
 	findings := make([]finding, len(rows))
 	for i, row := range rows {
-		f := p.find(ctx, row, &records[i], &refs, &counts)
+		f := p.find(ctx, row, &records[i], &resolver, &counts)
 		if f.presence == present && !sameContent(f.Record, &row.Committed) {
 			familiar, err := p.swapSize(ctx, f.Record)
 			if err != nil {
@@ -75,4 +78,20 @@ func (p *pipeline) reconcile(ctx context.Context, records []source.Record, start
 	p.observe(counts)
 	_, err = p.claim(ctx, claimer{terms: terms{started: started, hinted: true}, resend: true}, findings)
 	return absences, err
+}
+
+// guardForHints spares a hint the reading of the doubts where it can. Those of a
+// minute ago will do for rules, which the fetcher and the next pass apply again.
+func (p *pipeline) guardForHints(ctx context.Context) (*guard, error) {
+	load := p.recentControl
+	if p.traits.NativeAccess {
+		load = p.loadControl
+	} else if len(p.policy.allowed)+len(p.policy.denied) == 0 {
+		return nil, nil
+	}
+	c, err := load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return p.newGuard(ctx, c)
 }

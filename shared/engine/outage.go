@@ -16,13 +16,14 @@ const refusalGrace = 24 * time.Hour
 
 // guardAccess keeps a source that cannot be listed from keeping a revoked reader in.
 func (l *listing) guardAccess(ctx context.Context, cause error) (err error) {
-	switch {
-	case !l.traits.NativeAccess && l.before.Rules != l.policy.rules:
-		if err = l.applyRules(ctx, l.ledger.Scan(ctx, l.name, source.Span{})); err == nil {
-			_, err = l.save(ctx, func(s *state) { s.Rules = l.policy.rules })
+	if l.accessOutdated() {
+		err = l.restate(ctx, l.ledger.Scan(ctx, l.name, source.Span{}), everyRow, l.reassess)
+		if err == nil {
+			_, err = l.save(ctx, func(s *state) { s.Rules, s.Applied = l.policy.rules, l.Doubts })
 		}
-	case l.traits.NativeAccess && isLasting(cause):
-		err = l.noteRefusal(ctx, l.before.Refused)
+	}
+	if l.traits.NativeAccess && isLasting(cause) {
+		err = errors.Join(err, l.noteRefusal(ctx, l.before.Refused))
 	}
 	return errors.Join(err, l.resendRestatements(ctx))
 }
@@ -43,18 +44,14 @@ func (p *pipeline) noteRefusal(ctx context.Context, refused time.Time) error {
 	return err
 }
 
-// closeAccess makes every ACL unknown and withdraws the groups. First it asks
-// for the sweep that will read them again.
+// closeAccess makes every ACL unknown. First it asks for the sweep that will read them again.
 func (p *pipeline) closeAccess(ctx context.Context) error {
 	p.log.Warn("the source has been refusing for a day, so its documents admit no one until it is listed again")
-	s, err := p.updateState(ctx, func(s *state) error { s.Wanted = request{Sweep: true}.with(s.Wanted); return nil })
-	if err == nil {
-		err = p.restate(ctx, p.ledger.Scan(ctx, p.name, source.Span{}), closed)
-	}
-	if _, lists := able[source.GroupLister](p); err != nil || !lists && s.Grouped.IsZero() {
+	_, err := p.updateState(ctx, func(s *state) error { s.Wanted = request{Sweep: true}.with(s.Wanted); return nil })
+	if err != nil {
 		return err
 	}
-	return p.withdrawGroups(ctx)
+	return p.restate(ctx, p.ledger.Scan(ctx, p.name, source.Span{}), everyRow, closed)
 }
 
 // resendRestatements queues the changes of access whose message was lost. The

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -168,7 +167,7 @@ func TestASourceConfiguredForAnotherPlaceReadsAsFailing(t *testing.T) {
 }
 
 func TestADeniedGroupKeepsItsMembersWhileTheyCannotBeConfirmed(t *testing.T) {
-	for _, refused := range []enginetest.Op{enginetest.ListGroups, enginetest.List} {
+	for _, refused := range []enginetest.Op{enginetest.ListGroups, ""} {
 		w := newWorld(t, enginetest.NewDrive(), "")
 		w.Configure(`sources: [{name: docs, url: 'script://'},
 			{name: other, url: 'script://', access: [{path: "**", public: true, deny: ["group:outsiders"]}]}]`)
@@ -451,14 +450,15 @@ type crowded struct {
 	requests int
 }
 
-func (c crowded) ListGroups(ctx context.Context) iter.Seq2[access.Membership, error] {
-	return func(yield func(access.Membership, error) bool) {
-		var err error
-		for i := 0; i < c.requests && err == nil; i++ {
-			err = c.gate.Wait(ctx, 1)
+func (crowded) OwnsGroup(string) bool { return true }
+
+func (c crowded) ReadGroups(ctx context.Context, _ source.GroupRequest) (source.GroupPage, error) {
+	for range c.requests {
+		if err := c.gate.Wait(ctx, 1); err != nil {
+			return source.GroupPage{}, err
 		}
-		yield(access.Membership{Group: "group:staff", Members: []string{sam}}, err)
 	}
+	return source.GroupPage{Groups: []access.Membership{{Group: "group:staff", Members: []string{sam}}}}, nil
 }
 
 func TestGroupsThatCostMoreThanABurstDoNotStallThePass(t *testing.T) {

@@ -12,6 +12,8 @@ type pass struct {
 	request
 	Started time.Time     `json:"started"`
 	Scope   identity.Hash `json:"scope"`
+	// Doubts are the serials that it allows for.
+	Doubts serials `json:"doubts,omitzero"`
 	// First is the source's first pass, and Full one that lists everything.
 	First bool `json:"first,omitempty"`
 	Full  bool `json:"full,omitempty"`
@@ -26,13 +28,17 @@ type pass struct {
 	Stream  stream `json:"stream,omitzero"`
 	Mark    string `json:"mark,omitempty"`
 
-	Listed int64 `json:"listed,omitempty"`
+	// Listed counts the keys, and Unwanted those of them that are left out.
+	Listed   int64 `json:"listed,omitempty"`
+	Unwanted int64 `json:"unwanted,omitempty"`
 	// Downloads counts the claims for new content, Live the live rows met and
 	// Busy the rows that were not simply bypassed.
 	Downloads int64 `json:"downloads,omitempty"`
 	Live      int64 `json:"live,omitempty"`
-	Busy      int64 `json:"busy,omitempty"`
-	// Missed counts the live rows whose keys were left out or unwanted, and
+	// Unreadable counts the live rows met that admit no one.
+	Unreadable int64 `json:"unreadable,omitempty"`
+	Busy       int64 `json:"busy,omitempty"`
+	// Missed counts the live rows whose keys the listing lacked, and
 	// Spared those of them that are too new for the pass to call absent.
 	Missed int64 `json:"missed,omitempty"`
 	Spared int64 `json:"spared,omitempty"`
@@ -40,12 +46,13 @@ type pass struct {
 	Unsettled bool `json:"unsettled,omitempty"`
 	// Reshared says that access changed, perhaps to a group that is not published yet.
 	Reshared bool `json:"reshared,omitempty"`
-	// Regrouping says that the listing of groups was cut short once.
-	Regrouping    bool      `json:"regrouping,omitempty"`
-	Grouped       time.Time `json:"grouped,omitzero"`
-	GroupsFailing time.Time `json:"groups_failing,omitzero"`
-	Gaps          []string  `json:"gaps,omitempty"`
-	Warnings      []string  `json:"warnings,omitempty"`
+	// Denies says that an ACL denied a group, and Mentioned that one named a group anew.
+	Denies    bool `json:"denies,omitempty"`
+	Mentioned bool `json:"mentioned,omitempty"`
+
+	Conflicts []string `json:"conflicts,omitempty"`
+	Gaps      []string `json:"gaps,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
 }
 
 // plan decides what kind of pass a request calls for.
@@ -53,9 +60,10 @@ func (p *pipeline) plan(s *state, r request, documents int64, now time.Time) *pa
 	// Its absences are dated by its start, and the last pass must not vouch for them.
 	now = notBefore(now, s.Finished.Add(time.Nanosecond))
 	r.Sweep = r.Sweep || !now.Before(s.Swept.Add(p.settings.SweepEvery))
-	next := &pass{request: r, Started: now, Scope: p.policy.scope, First: s.Finished.IsZero(), Documents: documents}
+	next := &pass{request: r, Started: now, Scope: p.policy.scope, Doubts: s.control.Doubts.Serials, First: s.Finished.IsZero(), Documents: documents}
 	// Only a full listing can show that held documents have come back, or that spared ones are gone.
-	next.Full = r.Sweep || r.Reindex != nil || s.Mark == "" || s.Scope != next.Scope || s.Held > 0 || s.Spared > 0
+	next.Full = r.Sweep || r.Reindex != nil || s.Mark == "" || s.Scope != next.Scope || s.Held > 0 || s.Spared > 0 ||
+		p.doubtsChanged(s, s.Doubts)
 	if p.traits.Ordered {
 		next.Full, next.Ranges = true, rangesBetween(s.Landmarks)
 	} else if !next.Full {
@@ -67,8 +75,8 @@ func (p *pipeline) plan(s *state, r request, documents int64, now time.Time) *pa
 // restart turns the pass into a full one that begins now, and so can miss the rows written so far.
 func (p *pass) restart(ordered bool, now time.Time) {
 	*p = pass{
-		request: p.request, Started: notBefore(now, p.Started), Scope: p.Scope, First: p.First, Full: true,
-		Documents: p.Documents, Unsettled: p.Unsettled, Reshared: p.Reshared,
+		request: p.request, Started: notBefore(now, p.Started), Scope: p.Scope, Doubts: p.Doubts, First: p.First, Full: true,
+		Documents: p.Documents, Unsettled: p.Unsettled, Reshared: p.Reshared, Denies: p.Denies, Mentioned: p.Mentioned,
 	}
 	if ordered {
 		p.Ranges = rangesBetween(nil)

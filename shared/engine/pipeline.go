@@ -145,3 +145,18 @@ func hasAny(rows iter.Seq2[ledger.Row, error]) (bool, error) {
 func (p *pipeline) rowsOn(ctx context.Context, list ledger.List) iter.Seq2[ledger.Row, error] {
 	return p.ledger.Select(ctx, p.name, list, source.Span{})
 }
+
+func (p *pipeline) rowsOfKeys(ctx context.Context, keys []string) iter.Seq2[ledger.Row, error] {
+	return func(yield func(ledger.Row, error) bool) {
+		rows, err := p.ledger.Get(ctx, p.name, keys)
+		if err != nil {
+			yield(ledger.Row{}, err)
+			return
+		}
+		for _, row := range rows {
+			if !yield(row, nil) {
+				return
+			}
+		}
+	}
+}

@@ -2,12 +2,15 @@ package engine
 
 import (
 	"fmt"
-	"slices"
-	"sync"
+	"strconv"
+	"strings"
+	"sync/atomic"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/config"
+	"github.com/tidemark-sync/tidemark/shared/filter"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/rules"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -15,101 +18,90 @@ import (
 // wanted and who may read them.
 type policy struct {
 	settings config.Source
-	// rules changes with the access rules; scope with anything that bears on a listing.
+	ruleSet  *rules.Set
+	// filter is replaced once the source turns out to hold files.
+	filter atomic.Pointer[filter.Filter]
+	// rules changes with whatever is decided from a path alone; scope with anything that bears on a listing.
 	rules, scope identity.Hash
-	// grants caches the ACL for each combination of matching rules.
-	grants sync.Map
-}
-
-// grant is a canonical ACL and its fingerprint.
-type grant struct {
-	acl         *access.ACL
-	fingerprint identity.Hash
-}
-
-// maxACLBytes bounds the principals of one document, so that its row and its
-// event fit in every store. It is room for about 4,000.
-const maxACLBytes = 128 << 10
-
-var errACLTooLarge error = &SourceError{
-	text:  "its access list is larger than 128 KiB: share it with groups rather than with each user",
-	cause: source.ErrPermanent,
-}
-
-var unknownAccess = grant{fingerprint: (*access.ACL)(nil).Fingerprint()}
-
-// grantOf makes an ACL canonical. One that is too large becomes unknown, since
-// cutting it could drop a denial.
-func grantOf(acl *access.ACL) (grant, error) {
-	if acl == nil {
-		return unknownAccess, nil
-	}
-	acl = acl.Canonical()
-	size := 0
-	for _, principal := range slices.Concat(acl.Allow, acl.Deny, acl.Inherits) {
-		size += len(principal) + len(`"",`)
-	}
-	if size > maxACLBytes {
-		return unknownAccess, errACLTooLarge
-	}
-	return grant{acl, acl.Fingerprint()}, nil
+	// allowed and denied are the groups that the rules name, sorted.
+	allowed, denied []string
 }
 
 func newPolicy(settings config.Source) *policy {
-	rules := fmt.Sprintf("%#v", settings.Access)
-	filters := fmt.Sprintf("%q %q %d", settings.Include, settings.Exclude, settings.MaxSize)
-	return &policy{
-		settings: settings,
-		rules:    identity.Of(rules),
-		scope:    identity.OfFields(rules, filters, settings.URL, settings.Options.String()),
+	p := &policy{settings: settings, ruleSet: rules.New(settings.Access)}
+	p.filter.Store(filter.New(settings.Include, settings.Exclude, false))
+	// A source that cannot be opened must get the same hashes, so they do not depend on its traits.
+	paths := filter.New(settings.Include, settings.Exclude, true).Fingerprint()
+	p.rules = identity.OfFields(p.ruleSet.Fingerprint().String(), paths.String())
+	p.scope = identity.OfFields(p.rules.String(), strconv.FormatInt(settings.MaxSize, 10), settings.URL, settings.Options.String())
+	for _, rule := range settings.Access {
+		p.allowed, p.denied = append(p.allowed, groupsAmong(rule.Allow)...), append(p.denied, groupsAmong(rule.Deny)...)
 	}
+	p.allowed, p.denied = sortedSet(p.allowed), sortedSet(p.denied)
+	return p
+}
+
+// leaveOutNonDocuments has the filter object to hidden files, recycle bins and the like.
+func (p *policy) leaveOutNonDocuments() {
+	p.filter.Store(filter.New(p.settings.Include, p.settings.Exclude, true))
 }
 
 // objection returns why a document is not wanted, or "" if it is.
 func (p *policy) objection(record *source.Record) string {
-	matches := func(pattern string) bool { return config.Match(pattern, record.Path) }
-	switch {
-	case len(p.settings.Include) > 0 && !slices.ContainsFunc(p.settings.Include, matches):
-		return "it matches no include pattern"
-	case p.excludes(record.Path):
-		return "it matches an exclude pattern"
-	case record.Size > p.settings.MaxSize:
+	if record.LeftOut != "" {
+		return record.LeftOut
+	}
+	if objection := p.objectionToPath(record.Path, record.RealPath); objection != "" {
+		return objection
+	}
+	if record.Size > p.settings.MaxSize {
 		return errTooLarge.Error()
 	}
 	return ""
 }
 
-func (p *policy) excludes(path string) bool {
-	return slices.ContainsFunc(p.settings.Exclude, func(pattern string) bool { return config.Match(pattern, path) })
+// objectionToPath is objection for a path, and the place where it leads if it is a link.
+func (p *policy) objectionToPath(path, realPath string) string {
+	filter := p.filter.Load()
+	if objection := filter.Objection(path); objection != "" || realPath == "" {
+		return objection
+	}
+	if objection := filter.Objection(realPath); objection != "" {
+		return fmt.Sprintf("it is a link to %q, and there %s", realPath, objection)
+	}
+	return ""
 }
 
-// misses reports whether a gap may hide wanted documents.
-func (p *policy) misses(gap source.Gap) bool { return gap.Path == "" || !p.excludes(gap.Path) }
+func (p *policy) excludes(path string) bool { return p.filter.Load().Objection(path) != "" }
+func (p *policy) includes(path string) bool { return p.filter.Load().Includes(path) }
 
-// grantFor combines every rule that matches a path. With none, access is unknown.
-func (p *policy) grantFor(path string) grant {
-	matched, some := make([]byte, 0, 64), false
-	for _, rule := range p.settings.Access {
-		if config.Match(rule.Path, path) {
-			matched, some = append(matched, 1), true
-		} else {
-			matched = append(matched, 0)
-		}
+// misses reports whether a gap, which may be a file or a folder, may hide wanted documents.
+func (p *policy) misses(gap source.Gap) bool {
+	if gap.Path == "" {
+		return true
 	}
-	if !some {
+	return !p.excludes(gap.Path) || !p.excludes(strings.TrimSuffix(gap.Path, "/")+"/")
+}
+
+// grantFor returns what the rules say of a record, and the two rules that
+// conflict if there are such. A link gives no reader that its target lacks.
+func (p *policy) grantFor(record *source.Record) (g grant, conflict []string) {
+	decision := p.ruleSet.Decide(record.Path)
+	if record.RealPath == "" {
+		return grant{decision.ACL, decision.Fingerprint}, decision.Conflict
+	}
+	return fingerprinted(access.Intersect(p.ruleSet.Decide(record.RealPath).ACL, decision.ACL)), decision.Conflict
+}
+
+// reassess returns the access that a record from an earlier listing is to have
+// now. One that is no longer wanted admits no one while it awaits its deletion.
+func (p *policy) reassess(record *source.Record, nativeAccess bool) grant {
+	switch {
+	case record.Path != "" && p.objectionToPath(record.Path, record.RealPath) != "":
 		return unknownAccess
+	case nativeAccess:
+		return fingerprinted(record.ACL)
 	}
-	if cached, ok := p.grants.Load(string(matched)); ok {
-		return cached.(grant)
-	}
-	var acl access.ACL
-	for i, rule := range p.settings.Access {
-		if matched[i] == 1 {
-			acl.Public = acl.Public || rule.Public
-			acl.Allow, acl.Deny = append(acl.Allow, rule.Allow...), append(acl.Deny, rule.Deny...)
-		}
-	}
-	combined := grant{acl.Canonical(), acl.Fingerprint()}
-	p.grants.Store(string(matched), combined)
-	return combined
+	g, _ := p.grantFor(record)
+	return g
 }

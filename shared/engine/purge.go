@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/corpus"
@@ -16,7 +18,13 @@ import (
 // stay, so that a replay still tells consumers.
 func (e *Engine) Purge(ctx context.Context, name string) error {
 	p := e.pipeline(name)
+	if err := e.checkDenialsSurvive(ctx, name); err != nil {
+		return err
+	}
 	s, err := p.updateState(ctx, func(s *state) error {
+		if err := p.fence(ctx, s.control); err != nil {
+			return err
+		}
 		if s.Place == "" && s.Error == "" && s.Purged.IsZero() {
 			return fmt.Errorf("%q: %w", name, ErrNeverSynced)
 		}
@@ -52,14 +60,39 @@ func (e *Engine) Purge(ctx context.Context, name string) error {
 	if busy > 0 {
 		return fmt.Errorf("%d documents were being fetched: take the source out of the configuration, and purge it again", busy)
 	}
-	if err := errors.Join(e.opt.Groups.Delete(ctx, corpus.GroupsLocation(name)), p.forgetDenials(ctx, time.Time{})); err != nil {
+	if err := errors.Join(e.opt.Groups.Delete(ctx, corpus.GroupsLocation(name)), p.forgetMentions(ctx, time.Time{})); err != nil {
 		return err
 	}
 	_, err = p.updateState(ctx, func(s *state) error {
-		*s = state{Format: stateFormat, Purged: p.now()}
+		s.reset()
+		s.Purged = p.now()
 		return nil
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return e.vetGroups(ctx)
+}
+
+// checkDenialsSurvive refuses to drop the only word on who is in a group that another source denies.
+func (e *Engine) checkDenialsSurvive(ctx context.Context, name string) error {
+	graph, err := e.loadGroupGraph(ctx, e.opt.Groups)
+	if err != nil {
+		return err
+	}
+	own := graph.published[name]
+	delete(graph.states, name)
+	delete(graph.published, name)
+	if graph.named, err = e.namedGroups(ctx, graph.states); err != nil {
+		return err
+	}
+	for _, group := range slices.Sorted(maps.Keys(graph.keepingOut())) {
+		if own[group] && !graph.filled(group) {
+			return fmt.Errorf("another source denies %s, whose members only %q publishes, so purging it would let them in: "+
+				"define the group under groups, or remove the deny, and sync first", group, name)
+		}
+	}
+	return nil
 }
 
 // ErrNeverSynced says that the ledger has no source of the name asked for.

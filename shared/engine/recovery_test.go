@@ -217,7 +217,7 @@ func TestASweepRepairsTheCountOfDocuments(t *testing.T) {
 		w.Ledger = dynamotest.New(t)
 		w.fill("a", 7)
 		w.synced()
-		must(t, w.Ledger.Recount(t.Context(), "docs", 3))
+		must(t, w.Ledger.Recount(t.Context(), "docs", ledger.Totals{Documents: 3}))
 		equal(t, "documents after a crash", w.Status().Documents, 3)
 		w.Sweep()
 		equal(t, "documents after a sweep", w.Status().Documents, 7)

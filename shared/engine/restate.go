@@ -28,29 +28,33 @@ func (l *listing) coverGap(ctx context.Context, gap source.Gap) error {
 	case err != nil:
 		return err
 	case gap.AccessLost && l.traits.NativeAccess:
-		return l.restate(ctx, rows, closed)
-	case l.before.Rules != l.policy.rules:
-		return l.applyRules(ctx, rows)
+		return l.restate(ctx, rows, everyRow, closed)
+	case l.accessOutdated():
+		return l.restate(ctx, rows, everyRow, l.reassess)
 	}
 	return nil
 }
 
-// applyRules brings rows that no listing reached into line with the access rules.
-func (p *pipeline) applyRules(ctx context.Context, rows iter.Seq2[ledger.Row, error]) error {
-	if p.traits.NativeAccess {
-		return nil
-	}
-	return p.restate(ctx, rows, func(record *source.Record) grant { return p.policy.grantFor(record.Path) })
+// accessOutdated reports whether rows that no listing reaches may have other access than they should.
+func (l *listing) accessOutdated() bool {
+	return l.before.Rules != l.policy.rules || l.doubtsChanged(&l.before, l.before.Applied)
 }
+
+// reassess is the regrant that follows the configuration and the doubts.
+func (l *listing) reassess(record *source.Record) grant {
+	return l.resolver.guard.narrow(l.policy.reassess(record, l.traits.NativeAccess))
+}
+
+func everyRow(*ledger.Row) bool { return true }
 
 // regrant gives the access that a record is to have in place of its own.
 type regrant func(*source.Record) grant
 
 func closed(*source.Record) grant { return unknownAccess }
 
-// restate claims the rows whose access is not what grantFor says, without a call to the source.
-func (p *pipeline) restate(ctx context.Context, rows iter.Seq2[ledger.Row, error], grantFor regrant) error {
-	concerned := func(row *ledger.Row) bool { return row.Live || row.Claim != nil }
+// restate claims those of the chosen rows whose access is not what grantFor says, without a call to the source.
+func (p *pipeline) restate(ctx context.Context, rows iter.Seq2[ledger.Row, error], chosen func(*ledger.Row) bool, grantFor regrant) error {
+	concerned := func(row *ledger.Row) bool { return (row.Live || row.Claim != nil) && chosen(row) }
 	return inBatches(rows, concerned, func(rows []ledger.Row) error {
 		last, err := p.lastEvents(ctx, rows)
 		if err != nil {
@@ -59,10 +63,10 @@ func (p *pipeline) restate(ctx context.Context, rows iter.Seq2[ledger.Row, error
 		now, claimed := p.now(), make([]bool, len(rows))
 		err = p.rewrite(ctx, rows, func(i int, row ledger.Row) (ledger.Row, bool) {
 			claim, changed := withAccess(&row, last[i], grantFor)
-			if claimed[i] = changed; changed {
+			if claimed[i] = changed && concerned(&row); claimed[i] {
 				row.Claim = p.sent(claim, now)
 			}
-			return row, changed
+			return row, claimed[i]
 		})
 		if err != nil {
 			return err

@@ -106,10 +106,10 @@ func (w world) hint(paths ...string) queue.Message {
 	return message
 }
 
-// refuse answers the requests of one kind, for an argument or for all, with err.
+// refuse answers with err the requests of one kind and for one argument. An empty one stands for all.
 func (w world) refuse(op enginetest.Op, arg string, err error) {
 	w.Before = func(_ context.Context, call enginetest.Call) error {
-		if call.Op == op && (arg == "" || call.Arg == arg) {
+		if (op == "" || call.Op == op) && (arg == "" || call.Arg == arg) {
 			return err
 		}
 		return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/budget"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // leaseLife outlasts the longest Lambda, so a lease never ends under a live one.
@@ -23,6 +24,8 @@ type outcome struct {
 	wait  time.Duration
 	// settle says that there are absences or arrivals to settle.
 	settle bool
+	// groups says that the source's groups are to be read.
+	groups bool
 	held   int64
 }
 
@@ -110,13 +113,21 @@ func (p *pipeline) begin(ctx context.Context, want *request) (*listing, error) {
 		return nil, err
 	}
 	lease := p.newLease(ctx, ledger.NewToken())
-	s, err := p.updateState(ctx, func(s *state) error {
+	var guard *guard
+	s, err := p.updateState(ctx, func(s *state) (err error) {
+		if err := p.fence(ctx, s.control); err != nil {
+			return err
+		}
+		if guard, err = p.newGuard(ctx, s.control); err != nil {
+			return err
+		}
 		if err := p.bind(ctx, s); err != nil {
 			return err
 		}
 		now := p.now()
 		if want != nil {
 			s.want(*want, now)
+			s.Prompted = p.prompt(s)
 		}
 		if p.holds(s.Lease, now) || s.Pass == nil && s.Wanted == nil {
 			return nil
@@ -137,7 +148,7 @@ func (p *pipeline) begin(ctx context.Context, want *request) (*listing, error) {
 	if err != nil || s.Lease == nil || s.Lease.ID != lease.ID {
 		return nil, err
 	}
-	return newListing(ctx, p, s), nil
+	return newListing(ctx, p, s, guard), nil
 }
 
 // want records a trigger. Approval of a hold covers what is held and no more;
@@ -173,7 +184,7 @@ const maxResumes = 3
 // outdated reports whether an unfinished pass had better start again. Listing
 // in order again is cheap, and sees what changed while nobody was looking.
 func (p *pipeline) outdated(s *state, triggered bool) bool {
-	if s.Pass.Scope != p.policy.scope {
+	if s.Pass.Scope != p.policy.scope || p.doubtsChanged(s, s.Pass.Doubts) {
 		return true
 	}
 	if s.Pass.Reindex != nil {
@@ -188,9 +199,10 @@ func (p *pipeline) outdated(s *state, triggered bool) bool {
 
 // conclude does the chores that follow a complete listing.
 func (l *listing) conclude(ctx context.Context) error {
-	if l.before.Rules != l.policy.rules {
-		// The listing has seen to every document but these.
-		if err := l.applyRules(ctx, l.rowsOn(ctx, ledger.Absent)); err != nil {
+	if l.accessOutdated() {
+		// The listing has seen to every document but these. The excluded are about to go.
+		staying := func(row *ledger.Row) bool { return row.Absence != nil && !row.Absence.Excluded }
+		if err := l.restate(ctx, l.rowsOn(ctx, ledger.Absent), staying, l.reassess); err != nil {
 			return err
 		}
 	}
@@ -199,16 +211,16 @@ func (l *listing) conclude(ctx context.Context) error {
 	}
 	// Only of a ledger at rest does a scan show everything.
 	if l.Sweep && l.Busy == 0 && len(l.Gaps) == 0 {
-		err := l.forgetDenials(ctx, l.Started)
-		if err == nil && l.Live != l.Documents {
-			err = l.ledger.Recount(ctx, l.name, l.Live)
+		err := l.forgetMentions(ctx, l.Started)
+		if err == nil {
+			err = l.ledger.Recount(ctx, l.name, ledger.Totals{Documents: l.Live, Unreadable: l.Unreadable})
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if l.groupsDue() {
-		if err := l.refreshGroups(ctx); err != nil {
+	if l.Mentioned || l.before.Unclean && (l.Denies || l.before.Denies) {
+		if err := l.vetGroups(ctx); err != nil && !errors.Is(err, ErrSuperseded) {
 			return err
 		}
 	}
@@ -237,6 +249,7 @@ func (l *listing) end(ctx context.Context, cause error) (outcome, error) {
 		s.Lease, s.Resume = nil, l.now().Add(wait)
 		switch {
 		case cause == nil:
+			s.GroupsWanted = s.GroupsWanted || l.wantsGroups(s)
 			s.finish(l.pass, l.policy, l.now())
 		case failed:
 			s.Error, s.Failures = shorten(cause.Error(), maxReasonBytes), s.Failures+1
@@ -259,7 +272,14 @@ func (l *listing) end(ctx context.Context, cause error) (outcome, error) {
 			settle, err = hasAny(l.rowsOn(ctx, list))
 		}
 	}
-	return outcome{again: s.Wanted != nil, settle: settle}, err
+	return outcome{again: s.Wanted != nil, settle: settle, groups: s.GroupsWanted}, err
+}
+
+// wantsGroups reports whether the pass may have met groups that are not
+// published yet, or shows that a refusal of groups was no fault of the credentials.
+func (l *listing) wantsGroups(s *state) bool {
+	_, hasGroups := able[source.GroupReader](l.pipeline)
+	return hasGroups && (l.Sweep || l.Reshared || s.Scope != l.Scope || s.GroupsFailing.After(s.Finished))
 }
 
 // finish moves the mark, now that everything before it is claimed.
@@ -267,7 +287,7 @@ func (s *state) finish(done *pass, policy *policy, now time.Time) {
 	now = notBefore(now, done.Started)
 	s.Pass, s.Unclean, s.Error, s.Failures, s.Refused = nil, false, "", 0, time.Time{}
 	s.Mark, s.Scope, s.Rules = done.Mark, done.Scope, policy.rules
-	s.Finished, s.Documents, s.Empty = now, done.Documents, done.Listed == 0 && (done.Full || s.Empty)
+	s.Finished, s.Documents, s.Empty = now, done.Documents, done.Listed == done.Unwanted && (done.Full || s.Empty)
 	s.Landmarks, s.Gaps, s.Warnings = done.Samples.landmarks(), done.Gaps, done.Warnings
 	if s.Spared = 0; exceeds(done.Missed, s.Documents, s.Empty, policy.settings.MaxDeletes) {
 		s.Alarmed, s.Spared = now, done.Spared
@@ -278,7 +298,10 @@ func (s *state) finish(done *pass, policy *policy, now time.Time) {
 	if done.Approve {
 		s.Approved = now
 	}
-	if !done.Grouped.IsZero() {
-		s.Grouped, s.GroupsFailing = done.Grouped, done.GroupsFailing
+	s.Doubts, s.Applied = done.Doubts, done.Doubts
+	if done.Full {
+		s.Conflicts = nil
 	}
+	s.Conflicts = sortedSet(append(s.Conflicts, done.Conflicts...))
+	s.Conflicts = s.Conflicts[:min(len(s.Conflicts), maxNotes)]
 }

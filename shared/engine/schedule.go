@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
+	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )
@@ -19,13 +21,25 @@ const (
 
 // tick starts what is due.
 func (e *Engine) tick(ctx context.Context) error {
-	states, err := e.states(ctx)
+	started := e.opt.Now()
+	states, c, err := e.allStates(ctx)
+	if err == nil {
+		err = e.fenceTick(ctx, c, started)
+	}
 	if err != nil {
 		return err
 	}
 	var messages []queue.Message
+	if e.entriesDue(states, c, started) {
+		messages = append(messages, queue.Message{Task: queue.Groups})
+	}
 	for _, settings := range e.opt.Config.Sources {
-		if message, ok := due(settings, states[settings.Name], e.opt.Now()); ok {
+		p, s := e.pipeline(settings.Name), states[settings.Name]
+		s.control = c
+		if p.groupsAreDue(&s) && !p.holds(s.GroupsLease, started) {
+			messages = append(messages, queue.Message{Task: queue.Groups, Source: p.name})
+		}
+		if message, ok := due(settings, s, s.Prompted != p.prompt(&s), e.opt.Now()); ok {
 			messages = append(messages, message)
 		}
 	}
@@ -37,15 +51,21 @@ func (e *Engine) tick(ctx context.Context) error {
 	return e.forgetPurged(ctx, states)
 }
 
+// prompt changes with whatever should start a pass at once: the source's settings, and the doubts that concern it.
+func (p *pipeline) prompt(s *state) identity.Hash {
+	n := s.control.Doubts.Serials.concerning(p.policy, s)
+	return identity.OfFields(p.policy.scope.String(), strconv.Itoa(n.Allow), strconv.Itoa(n.Deny))
+}
+
 // due returns the message that a source's schedule calls for, if any.
-func due(settings config.Source, s state, now time.Time) (queue.Message, bool) {
+func due(settings config.Source, s state, prompted bool, now time.Time) (queue.Message, bool) {
 	message := queue.Message{Task: queue.List, Source: settings.Name}
 	sweeping := s.Pass != nil && s.Pass.Sweep
 	if !s.Swept.IsZero() && !sweeping && !now.Before(s.Swept.Add(settings.SweepEvery)) {
 		message.Task = queue.Sweep
 	}
 	// A trigger dated in the future came from a wrong clock.
-	if !now.Before(s.Triggered.Add(interval(settings, &s)-tickSlack)) || s.Triggered.After(now.Add(clockSkew)) {
+	if prompted || !now.Before(s.Triggered.Add(interval(settings, &s)-tickSlack)) || s.Triggered.After(now.Add(clockSkew)) {
 		return message, true
 	}
 	message.Hops = 1
@@ -54,7 +74,7 @@ func due(settings config.Source, s state, now time.Time) (queue.Message, bool) {
 	return message, stalled
 }
 
-// interval is the time between a source's passes. Groups are published by passes too.
+// interval is the time between a source's passes. Where it has groups, access is never more than an hour old.
 func interval(settings config.Source, s *state) time.Duration {
 	if s.Grouped.IsZero() {
 		return settings.Every

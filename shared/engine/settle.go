@@ -3,9 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
+	"iter"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -37,6 +37,9 @@ const (
 // that none of them can succeed, unless there are suspiciously many.
 func (p *pipeline) settle(ctx context.Context) (outcome, error) {
 	before, _, err := p.loadState(ctx)
+	if err == nil {
+		err = p.fence(ctx, before.control)
+	}
 	if err == nil {
 		err = p.mismatch(&before)
 	}
@@ -86,7 +89,8 @@ const (
 	unproven standing = iota
 	// waiting rows may be one half of a move.
 	waiting
-	// guarded rows go unless there are too many of them.
+	// held rows caused the hold that is in force. Guarded ones go unless there are too many of them.
+	held
 	guarded
 	cleared
 )
@@ -98,14 +102,12 @@ func (s *settlement) standingOf(row *ledger.Row) standing {
 		return unproven
 	case s.leased(row, s.started) || s.mayHaveMoved(row):
 		return waiting
-	case s.isGuarded(row):
-		return guarded
+	case !s.state.isGuarded(row):
+		return cleared
+	case s.state.holdCovers(row):
+		return held
 	}
-	return cleared
-}
-
-func (s *settlement) isGuarded(row *ledger.Row) bool {
-	return row.Live && !row.Absence.Reported && (s.state.Approved.IsZero() || row.Absence.Since.After(s.state.Approved))
+	return guarded
 }
 
 func (s *settlement) mayHaveMoved(row *ledger.Row) bool {
@@ -123,56 +125,96 @@ func (s *settlement) mayHaveMoved(row *ledger.Row) bool {
 	return (s.manyArriving || s.arriving[row.Size]) && (s.opt.Exclusive || s.started.Before(since.Add(maxMoveWait)))
 }
 
-// exceeds reports whether deleting so many of a source's documents needs approval.
-func exceeds(deletions, documents int64, emptyListing bool, bound config.DeleteBound) bool {
-	return deletions > 0 && (emptyListing || deletions > bound.Documents && float64(deletions) > bound.Share*float64(documents))
-}
-
 func (s *settlement) deleteAbsent(ctx context.Context) error {
-	var tally [cleared + 1]int64
-	// Those that may yet go count towards the bound, or a mass deletion could pass in parts.
-	undecided := s.state.Spared
-	for row, err := range s.rowsOn(ctx, ledger.Absent) {
-		if err != nil {
-			return err
-		}
-		standing := s.standingOf(&row)
-		if tally[standing]++; standing < guarded && s.isGuarded(&row) {
-			undecided++
-		}
+	found, tally, err := s.countAbsent(ctx)
+	if err != nil {
+		return err
 	}
-	tooMany := func(n int64) bool { return exceeds(n, s.state.Documents, s.state.Empty, s.settings.MaxDeletes) }
-	// A pass under way may be about to find that the rest are back too.
-	if tooMany(tally[guarded]) || s.state.Held > 0 && s.state.Pass != nil {
-		s.result.held = tally[guarded]
-	}
-	if s.result.held != s.state.Held {
-		if _, err := s.updateState(ctx, func(state *state) error { state.Held = s.result.held; return nil }); err != nil {
-			return err
-		}
-	}
+	decision := decideHold(found, s.state.Documents, s.state.Empty, s.state.Held > 0 && s.state.Pass != nil, s.settings.MaxDeletes)
 	// Fewer than the listing missed may mean moves, or only that the list lags.
-	lagging := !s.opt.Exclusive && s.result.held == 0 && s.started.Sub(s.state.Alarmed).Abs() < leaseMargin
+	lagging := !s.opt.Exclusive && s.started.Sub(s.state.Alarmed).Abs() < leaseMargin &&
+		(decision.held == 0 || found.later > 0 && !decision.coversLater)
 	if tally[waiting] > 0 || lagging {
 		if s.result.again = true; !s.opt.Exclusive {
 			s.result.wait = max(s.opt.Settle, listLag)
 		}
 	}
-
-	guardPassed := s.result.held == 0 && !lagging && !tooMany(tally[guarded]+undecided)
-	if tally[cleared] == 0 && (tally[guarded] == 0 || !guardPassed) {
+	passes := [cleared + 1]bool{held: decision.deleteHeld && !lagging, guarded: decision.deleteLater && !lagging, cleared: true}
+	if err := s.recordHold(ctx, decision); err != nil {
+		return err
+	}
+	if found.held > 0 && !decision.deleteHeld || found.later > 0 && !decision.deleteLater {
+		err := s.closeAbsent(ctx, s.rowsOn(ctx, ledger.Absent), func(row *ledger.Row) bool {
+			if s.state.holdCovers(row) {
+				return s.state.isGuarded(row) && !decision.deleteHeld
+			}
+			return s.state.isGuarded(row) && !decision.deleteLater
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if tally[cleared] == 0 && (tally[held] == 0 || !passes[held]) && (tally[guarded] == 0 || !passes[guarded]) {
 		return nil
 	}
-	deletable := func(row *ledger.Row) bool {
-		standing := s.standingOf(row)
-		return standing == cleared || standing == guarded && guardPassed
-	}
+	deletable := func(row *ledger.Row) bool { return passes[s.standingOf(row)] }
 	return inBatches(s.rowsOn(ctx, ledger.Absent), deletable, func(rows []ledger.Row) error {
 		if err := s.delete(ctx, rows, deletable); err != nil {
 			return err
 		}
 		return pastTime(s.stop)
 	})
+}
+
+func (s *settlement) countAbsent(ctx context.Context) (found absences, tally [cleared + 1]int64, _ error) {
+	found.undecided = s.state.Spared
+	for row, err := range s.rowsOn(ctx, ledger.Absent) {
+		if err != nil {
+			return found, tally, err
+		}
+		standing := s.standingOf(&row)
+		tally[standing]++
+		switch {
+		case standing == guarded:
+			found.later++
+		case standing == held, standing == waiting && !s.mayHaveMoved(&row) && s.state.isGuarded(&row) && s.state.holdCovers(&row):
+			found.held++ // It may be leased only to have its access closed.
+		case standing < held && s.state.isGuarded(&row):
+			found.undecided++
+		}
+	}
+	return found, tally, nil
+}
+
+func (s *settlement) recordHold(ctx context.Context, decision holdDecision) error {
+	s.result.held = decision.held
+	through := s.state.HeldThrough
+	switch {
+	case decision.held == 0:
+		through = time.Time{}
+	case !decision.coversLater && !through.IsZero():
+	case s.state.Spared > 0:
+		through = time.Time{} // The next pass finds the rest.
+	default:
+		through = s.state.Finished
+	}
+	if decision.held == s.state.Held && through.Equal(s.state.HeldThrough) {
+		return nil
+	}
+	_, err := s.updateState(ctx, func(next *state) error { next.Held, next.HeldThrough = decision.held, through; return nil })
+	return err
+}
+
+// closeAbsent makes the chosen absent rows admit no one. Where a source has its
+// own permissions, a document may have vanished because it was locked down.
+func (s *settlement) closeAbsent(ctx context.Context, rows iter.Seq2[ledger.Row, error], chosen func(*ledger.Row) bool) error {
+	if !s.traits.NativeAccess {
+		return nil
+	}
+	return s.restate(ctx, rows, func(row *ledger.Row) bool {
+		open := row.Claim != nil || row.Access != unknownAccess.fingerprint
+		return open && s.standingOf(row) != unproven && chosen(row)
+	}, closed)
 }
 
 func (s *settlement) delete(ctx context.Context, rows []ledger.Row, deletable func(*ledger.Row) bool) error {
@@ -190,13 +232,17 @@ func (s *settlement) delete(ctx context.Context, rows []ledger.Row, deletable fu
 	if _, err := s.reconcile(ctx, returned, started); err != nil {
 		return err
 	}
+	if unconfirmed := only(jobs, func(j *job) bool { return isFailure(j.err) }); len(unconfirmed) > 0 {
+		j := unconfirmed[len(unconfirmed)-1]
+		s.unconfirmed = shorten(validText(j.row.Key)+": "+j.err.Error(), maxReasonBytes)
+		if err := s.closeAbsent(ctx, s.rowsOfKeys(ctx, keysOf(unconfirmed)), everyRow); err != nil {
+			return err
+		}
+	}
 	for _, j := range jobs {
 		if wait, throttled := throttledFor(j.err); throttled {
 			s.result.wait = max(s.result.wait, wait)
 			return errOutOfTime
-		}
-		if isFailure(j.err) {
-			s.unconfirmed = shorten(validText(j.row.Key)+": "+j.err.Error(), maxReasonBytes)
 		}
 	}
 	return ctx.Err()
@@ -210,7 +256,7 @@ func (b *batch) confirmAbsence(ctx context.Context, jobs []*job) (returned []sou
 		j.aim, j.absent = remove, true
 	}
 	doubtful := only(jobs, func(j *job) bool {
-		if j.row.KeyIsPath && j.last != nil && b.policy.excludes(j.last.Path) {
+		if j.row.KeyIsPath && b.leftOut(j.last) != "" {
 			return false // It goes whatever the source says, which may be a refusal.
 		}
 		// A tombstone is the last word on an ID, but a path may be used again. Only a live row tells which it has.

@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -24,18 +23,22 @@ type sighting struct {
 	access, label identity.Hash
 	// accessErr is why the ACL is unknown, if it ought to be known.
 	accessErr error
+	// given is the ACL before any doubt about its groups was allowed for.
+	given *access.ACL
+	// conflict has the two rules, if any, that leave it without a reader.
+	conflict []string
 }
 
 // maxLabelBytes bounds a document's path, name, URL and metadata together.
 const maxLabelBytes = 96 << 10
 
 // sight tidies a record in place and gives it its ACL.
-func (p *pipeline) sight(ctx context.Context, record *source.Record, refs *accessCache) sighting {
+func (p *pipeline) sight(ctx context.Context, record *source.Record, resolver *resolver) sighting {
 	tidy(record)
 	s := sighting{Record: record}
 	if labelSize(record) > maxLabelBytes {
 		// It cannot wait in a row. The fetcher reports it.
-		*record = source.Record{Key: record.Key, Path: shorten(record.Path, source.MaxKeyBytes), Partial: true, ACL: record.ACL, AccessRef: record.AccessRef}
+		*record = source.Record{Key: record.Key, Path: shorten(record.Path, source.MaxKeyBytes), RealPath: shorten(record.RealPath, source.MaxKeyBytes), Partial: true, ACL: record.ACL, AccessRef: record.AccessRef}
 	}
 	if !record.Partial {
 		s.label = labelOf(record)
@@ -43,12 +46,13 @@ func (p *pipeline) sight(ctx context.Context, record *source.Record, refs *acces
 	var g grant
 	switch {
 	case !p.traits.NativeAccess:
-		g = p.policy.grantFor(record.Path)
+		g, s.conflict = p.policy.grantFor(record)
 	case record.AccessRef != "":
-		g, s.accessErr = refs.read(ctx, p, record.AccessRef)
+		g, s.accessErr = resolver.read(ctx, p, record.AccessRef)
 	default:
 		g, s.accessErr = grantOf(record.ACL)
 	}
+	s.given, g = g.acl, resolver.guard.narrow(g)
 	record.ACL, s.access = g.acl, g.fingerprint
 	return s
 }
@@ -57,6 +61,7 @@ func (p *pipeline) sight(ctx context.Context, record *source.Record, refs *acces
 // that its label is the same before and after.
 func tidy(record *source.Record) {
 	record.Path = validText(record.Path)
+	record.RealPath = validText(record.RealPath)
 	record.URL = validText(record.URL)
 	if record.Modified = record.Modified.UTC(); record.Modified.Year() < 1 || record.Modified.Year() > 9999 {
 		record.Modified = time.Time{}
@@ -89,7 +94,7 @@ func shorten(text string, limit int) string {
 }
 
 func labelSize(record *source.Record) int {
-	size := len(record.Path) + len(record.Name) + len(record.URL)
+	size := len(record.Path) + len(record.RealPath) + len(record.Name) + len(record.URL)
 	for name, value := range record.Metadata {
 		size += len(name) + len(value)
 	}
@@ -97,12 +102,15 @@ func labelSize(record *source.Record) int {
 }
 
 func labelOf(record *source.Record) identity.Hash {
-	if len(record.Metadata) == 0 {
+	if len(record.Metadata) == 0 && record.RealPath == "" {
 		return identity.OfFields(record.Path, record.Name, record.URL)
 	}
 	fields := []string{record.Path, record.Name, record.URL}
 	for _, name := range slices.Sorted(maps.Keys(record.Metadata)) {
 		fields = append(fields, name, record.Metadata[name])
+	}
+	if record.RealPath != "" {
+		fields = append(fields, record.RealPath)
 	}
 	return identity.OfFields(fields...)
 }
@@ -122,7 +130,7 @@ func sameContent(record *source.Record, committed *ledger.Committed) bool {
 func recordOf(row *ledger.Row, last *change.Event) *source.Record {
 	record := &source.Record{
 		Key: row.Key, KeyIsPath: row.KeyIsPath, Size: row.Size, Modified: last.Modified,
-		Path: last.Path, Name: last.Name, URL: last.URL, Metadata: last.Metadata, ACL: last.ACL,
+		Path: last.Path, RealPath: last.RealPath, Name: last.Name, URL: last.URL, Metadata: last.Metadata, ACL: last.ACL,
 	}
 	if last.Fingerprint == last.Content.Hash {
 		record.Stamp = row.Marker
@@ -130,55 +138,4 @@ func recordOf(row *ledger.Row, last *change.Event) *source.Record {
 		record.Fingerprint = row.Marker
 	}
 	return record
-}
-
-// accessCache reads each container's access once. The zero value is empty.
-type accessCache struct {
-	// defers, once it returns an error, leaves further reads to the fetchers.
-	defers func() error
-
-	mu    sync.Mutex
-	reads map[string]*accessRead
-}
-
-// maxCachedAccess keeps memory flat where every item has access of its own.
-const maxCachedAccess = 10_000
-
-// accessRead holds its answer once done is closed.
-type accessRead struct {
-	done chan struct{}
-	grant
-	err error
-}
-
-func (c *accessCache) read(ctx context.Context, p *pipeline, ref string) (grant, error) {
-	c.mu.Lock()
-	read, begun := c.reads[ref]
-	if !begun {
-		if c.reads == nil || len(c.reads) == maxCachedAccess {
-			c.reads = map[string]*accessRead{}
-		}
-		read = &accessRead{done: make(chan struct{})}
-		c.reads[ref] = read
-	}
-	c.mu.Unlock()
-	if !begun {
-		read.grant, read.err = c.readAfresh(ctx, p, ref)
-		close(read.done)
-	}
-	<-read.done
-	return read.grant, read.err
-}
-
-func (c *accessCache) readAfresh(ctx context.Context, p *pipeline, ref string) (grant, error) {
-	if c.defers != nil {
-		if err := c.defers(); err != nil {
-			return unknownAccess, err
-		}
-	}
-	acl, err := ask(ctx, p, func(s source.Source) (*access.ACL, error) { return s.(source.AccessReader).ReadAccess(ctx, ref) })
-	if err != nil {
-		return unknownAccess, err
-	}
-	return grantOf(acl)
 }

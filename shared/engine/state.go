@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -46,7 +47,7 @@ type state struct {
 	// Finished vouches for the absences that were found up to then.
 	Finished time.Time `json:"finished,omitzero"`
 	// Documents is how many there were before that pass, and Empty that none was
-	// listed by the last full pass or since.
+	// found by the last full pass or since.
 	Documents int64    `json:"documents,omitempty"`
 	Empty     bool     `json:"empty,omitempty"`
 	Gaps      []string `json:"gaps,omitempty"`
@@ -58,13 +59,13 @@ type state struct {
 
 	Triggered time.Time `json:"triggered,omitzero"`
 	Swept     time.Time `json:"swept,omitzero"`
-	Grouped   time.Time `json:"grouped,omitzero"`
-	// GroupsFailing is since when every listing of groups has failed.
-	GroupsFailing time.Time `json:"groups_failing,omitzero"`
-
+	// Prompted is the prompt under which it was last triggered.
+	Prompted identity.Hash `json:"prompted,omitzero"`
 	// Settling is when the latest delayed settlement is due.
 	Settling time.Time `json:"settling,omitzero"`
 	Held     int64     `json:"held,omitempty"`
+	// HeldThrough is when the last of the held was found. It is zero while more of the same loss may follow.
+	HeldThrough time.Time `json:"held_through,omitzero"`
 	// Unconfirmed is why the last settlement could not look up a document that seems to be gone.
 	Unconfirmed string `json:"unconfirmed,omitempty"`
 	// Approved lets the absences found up to then through the hold.
@@ -78,6 +79,20 @@ type state struct {
 	Refused time.Time `json:"refused,omitzero"`
 	// Narrowed are the rules that the rows were narrowed to, if no pass has begun since.
 	Narrowed identity.Hash `json:"narrowed,omitzero"`
+
+	// Doubts are the serials that the last finished pass allowed for, and Applied
+	// those that the rows have been narrowed to, with or without a listing.
+	Doubts  serials `json:"doubts,omitzero"`
+	Applied serials `json:"applied,omitzero"`
+	// Denies says that the source's own ACLs have denied a group.
+	Denies bool `json:"denies,omitempty"`
+	// Conflicts name the pairs of rules that leave documents without a reader.
+	Conflicts []string `json:"conflicts,omitempty"`
+
+	groupState
+
+	// control is that note as it was read with this one.
+	control *control
 }
 
 // request is what one or more triggers ask of a pass.
@@ -120,26 +135,39 @@ func (k *rawKey) UnmarshalText(text []byte) error {
 	return err
 }
 
-func decodeState(note ledger.Note) (state, error) {
-	s := state{Format: stateFormat}
+// decodeNote fills a value from a note, if there is one. Format points into the value.
+func decodeNote[T any](note ledger.Note, into *T, format *int) error {
 	if note.Value == nil {
-		return s, nil
+		return nil
 	}
-	if err := json.Unmarshal(note.Value, &s); err != nil {
-		return s, fmt.Errorf("the ledger's note on source %q is damaged: %w", note.Name, err)
+	if err := json.Unmarshal(note.Value, into); err != nil {
+		return fmt.Errorf("the ledger's note on %q is damaged: %w", note.Name, err)
 	}
-	if s.Format > stateFormat {
-		return s, fmt.Errorf("the ledger's note on source %q has format %d: upgrade Tidemark to read it", note.Name, s.Format)
+	if *format > stateFormat {
+		return fmt.Errorf("the ledger's note on %q has format %d: upgrade Tidemark to read it", note.Name, *format)
 	}
-	return s, nil
+	return nil
 }
 
+func decodeState(note ledger.Note, c *control) (state, error) {
+	s := state{Format: stateFormat, control: c}
+	err := decodeNote(note, &s, &s.Format)
+	return s, err
+}
+
+// reset forgets everything about the source.
+func (s *state) reset() { *s = state{Format: stateFormat, control: s.control} }
+
 func (p *pipeline) loadState(ctx context.Context) (state, ledger.Token, error) {
-	notes, err := p.ledger.ReadNotes(ctx, stateShelf, p.name)
+	notes, err := p.ledger.ReadNotes(ctx, stateShelf, p.name, controlName)
 	if err != nil {
 		return state{}, 0, err
 	}
-	s, err := decodeState(notes[0])
+	c, err := p.decodeControl(notes[1])
+	if err != nil {
+		return state{}, 0, err
+	}
+	s, err := decodeState(notes[0], c)
 	return s, notes[0].Token, err
 }
 
@@ -166,14 +194,30 @@ func (p *pipeline) updateState(ctx context.Context, change func(*state) error) (
 
 // states returns the state of every source that the ledger knows, by name.
 func (e *Engine) states(ctx context.Context) (map[string]state, error) {
-	states := map[string]state{}
+	states, _, err := e.allStates(ctx)
+	maps.DeleteFunc(states, func(name string, _ state) bool { return !isSourceName(name) })
+	return states, err
+}
+
+// allStates is states with those of the configured groups, and the control note.
+func (e *Engine) allStates(ctx context.Context) (map[string]state, *control, error) {
+	notes := map[string]ledger.Note{}
 	for note, err := range e.opt.Ledger.ScanNotes(ctx, stateShelf, source.Span{}) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if states[note.Name], err = decodeState(note); err != nil {
-			return nil, err
+		notes[note.Name] = note
+	}
+	c, err := e.decodeControl(notes[controlName])
+	if err != nil {
+		return nil, nil, err
+	}
+	delete(notes, controlName)
+	states := make(map[string]state, len(notes))
+	for name, note := range notes {
+		if states[name], err = decodeState(note, c); err != nil {
+			return nil, nil, err
 		}
 	}
-	return states, nil
+	return states, c, nil
 }

@@ -37,6 +37,8 @@ type Status struct {
 	Next  string `json:"next,omitempty"`
 
 	Documents int64 `json:"documents"`
+	// Unreadable counts those of them that admit no one.
+	Unreadable int64 `json:"unreadable"`
 	// Backlog counts the documents that await a fetcher.
 	Backlog int64 `json:"backlog"`
 	Held    int64 `json:"held"`
@@ -66,17 +68,17 @@ const maxFailuresShown = 10
 
 // Status describes every source that is configured or has documents. It reads only the ledger.
 func (e *Engine) Status(ctx context.Context) ([]Status, error) {
-	states, err := e.states(ctx)
+	states, c, err := e.allStates(ctx)
 	if err != nil {
 		return nil, err
 	}
 	maps.DeleteFunc(states, func(name string, s state) bool {
 		_, configured := e.configured(name)
-		return !configured && !s.Purged.IsZero()
+		return !isSourceName(name) || !configured && !s.Purged.IsZero()
 	})
 	for _, settings := range e.opt.Config.Sources {
 		if _, known := states[settings.Name]; !known {
-			states[settings.Name] = state{}
+			states[settings.Name] = state{control: c}
 		}
 	}
 	statuses := []Status{}
@@ -91,12 +93,15 @@ func (e *Engine) Status(ctx context.Context) ([]Status, error) {
 }
 
 func (p *pipeline) status(ctx context.Context, s state) (status Status, err error) {
-	status = Status{Name: p.name, Place: s.Place, Held: s.Held, Warnings: s.Warnings, LastSuccess: s.Finished, LastSweep: s.Swept}
+	status = Status{Name: p.name, Place: s.Place, Held: s.Held, Warnings: slices.Concat(s.Warnings, s.Conflicts, p.doubtWarnings(&s)), LastSuccess: s.Finished, LastSweep: s.Swept}
 	_, status.Configured = p.configured(p.name)
 	if !s.Finished.IsZero() {
 		status.LagSeconds = int64(max(p.now().Sub(s.Finished), 0).Seconds())
 	}
 	if status.Documents, err = p.ledger.Documents(ctx, p.name); err != nil {
+		return status, err
+	}
+	if status.Unreadable, err = p.ledger.Unreadable(ctx, p.name); err != nil {
 		return status, err
 	}
 	totals := map[ledger.List]*int64{
@@ -120,7 +125,32 @@ func (p *pipeline) status(ctx context.Context, s state) (status Status, err erro
 		}
 	}
 	status.diagnose(&s, p.overdue(&s, status.Configured), p.now())
+	if status.Health == Healthy && status.Configured && !p.settings.Typed && (s.Rules != p.policy.rules || p.doubtsChanged(&s, s.Applied)) {
+		status.Health, status.Cause = Backfilling, "its rules, patterns or groups have changed since it was last listed"
+		status.Next = fmt.Sprintf("wait, or if nothing is running, run `tidemark sync %s`", p.name)
+	}
 	return status, nil
+}
+
+// doubtWarnings say what the source's documents give up for groups that cannot be confirmed.
+func (p *pipeline) doubtWarnings(s *state) (warnings []string) {
+	d := s.control.Doubts
+	affected := func(set groupSet, ruled []string, native bool) string {
+		names := slices.DeleteFunc(slices.Clone(ruled), func(group string) bool { return !set.has(group) })
+		if native && set.All {
+			return "any group"
+		} else if native {
+			names = set.Names
+		}
+		return shorten(strings.Join(names, ", "), maxReasonBytes)
+	}
+	if groups := affected(d.Stale, p.policy.allowed, s.NativeAccess); groups != "" {
+		warnings = append(warnings, "until its members can be confirmed, nothing is granted to "+groups)
+	}
+	if groups := affected(d.Unknown, p.policy.denied, s.Denies); groups != "" {
+		warnings = append(warnings, "until its members can be confirmed, no one may read what denies "+groups)
+	}
+	return warnings
 }
 
 func (p *pipeline) firstFailures(ctx context.Context) ([]DocumentFailure, error) {
@@ -172,6 +202,9 @@ func (t *Status) diagnose(s *state, overdue bool, now time.Time) {
 		say(Held, "if they are meant to go, run `tidemark sweep NAME --approve`; if they come back, the hold clears by itself", cause, t.Held, t.Documents)
 	case len(s.Gaps) > 0:
 		say(Failing, "put that right; the next pass lists it again. Nothing in that part is deleted meanwhile", "%s", s.Gaps[0])
+	case s.GroupsError != "":
+		say(Failing, "put that right; the next sync reads them again. A group that is refused grants nothing, nor does any after a day of failures",
+			"its groups cannot be read: %s", s.GroupsError)
 	case s.Unconfirmed != "":
 		say(Failing, "put that right; the next pass looks again. The document stays meanwhile", "a deletion cannot be confirmed: %s", s.Unconfirmed)
 	case len(t.Failures) > 0:

@@ -83,7 +83,7 @@ func (l *listing) compareUnordered(ctx context.Context, records []source.Record)
 		}
 	}
 	// A key may come twice in such a listing, so the search counts the rows instead.
-	c.live = 0
+	c.met = ledger.Totals{}
 	return c.flush(ctx)
 }
 
@@ -116,8 +116,8 @@ func (l *listing) searchForMissing(ctx context.Context) error {
 					if err := c.unlisted(ctx, row); err != nil {
 						return err
 					}
-				} else if row.Live {
-					c.live++
+				} else {
+					c.met.Count(&row, 1)
 				}
 			}
 			if err := c.flush(ctx); err != nil {

@@ -16,14 +16,15 @@ func (e *Engine) Sync(ctx context.Context, message queue.Message, drain func(con
 	if err != nil {
 		return e.pipeline(message.Source).refuseSync(ctx, err, drain)
 	}
-	result, listErr := p.list(ctx, requestOf(message))
-	for listErr == nil && result.again {
-		if listErr = p.sleep(ctx, result.wait); listErr == nil {
-			result, listErr = p.list(ctx, nil)
-		}
+	if err := p.syncOwnGroups(ctx); err != nil {
+		return err
 	}
+	listErr := p.listFully(ctx, requestOf(message))
 	if isBound(listErr) {
 		return p.refuseSync(ctx, listErr, drain)
+	}
+	if listErr == nil {
+		listErr = p.catchUpWithGroups(ctx)
 	}
 	if listErr != nil && (!isSourceError(listErr) || ctx.Err() != nil) {
 		return listErr
@@ -37,6 +38,56 @@ func (e *Engine) Sync(ctx context.Context, message queue.Message, drain func(con
 		}
 	}
 	return errors.Join(listErr, err)
+}
+
+func (p *pipeline) listFully(ctx context.Context, want *request) error {
+	result, err := p.list(ctx, want)
+	for err == nil && result.again {
+		if err = p.sleep(ctx, result.wait); err == nil {
+			result, err = p.list(ctx, nil)
+		}
+	}
+	return err
+}
+
+// syncOwnGroups does a whole round of the source's groups, if one is due.
+func (p *pipeline) syncOwnGroups(ctx context.Context) error {
+	s, _, err := p.loadState(ctx)
+	for result := (outcome{again: err == nil && p.groupsAreDue(&s)}); err == nil && result.again; {
+		if err = p.sleep(ctx, result.wait); err == nil {
+			result, err = p.refreshGroups(ctx)
+		}
+	}
+	return err
+}
+
+// catchUpWithGroups publishes the groups that a pass has met, reports if they
+// fail, and lists once more if that has changed what its documents may allow.
+func (p *pipeline) catchUpWithGroups(ctx context.Context) error {
+	s, _, err := p.loadState(ctx)
+	if err != nil || !s.NativeAccess {
+		return err
+	}
+	if s.GroupsWanted {
+		err = p.syncOwnGroups(ctx)
+	}
+	if err == nil {
+		err = p.refreshNamedGroups(ctx, func(s *state) bool { return s.GroupsWanted })
+	}
+	if err == nil {
+		s, _, err = p.loadState(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if s.GroupsError != "" {
+		p.observe(Counts{Failed: 1})
+		p.log.Warn("groups were not listed", "error", s.GroupsError)
+	}
+	if !p.doubtsChanged(&s, s.Doubts) {
+		return nil
+	}
+	return p.listFully(ctx, &request{})
 }
 
 // Settle finishes what Retry or Replay queued, as Sync does for a listing.
@@ -61,8 +112,9 @@ func (p *pipeline) settleFully(ctx context.Context, drain func(context.Context) 
 			return err
 		}
 		if !p.unsettled.Swap(false) && !result.again {
-			p.observe(Counts{Held: result.held})
-			return nil
+			unreadable, err := p.ledger.Unreadable(ctx, p.name)
+			p.observe(Counts{Held: result.held, Unreadable: unreadable})
+			return err
 		}
 	}
 }

@@ -44,14 +44,15 @@ func (p *pipeline) refuseSync(ctx context.Context, cause error, drain func(conte
 	if err != nil || s.Place == "" || !isSourceError(cause) && (!isBound(cause) || p.settings.Typed) {
 		return errors.Join(cause, err)
 	}
-	return errors.Join(cause, p.noteUnusable(ctx, cause, !p.settings.Typed), drain(ctx))
+	return errors.Join(cause, p.syncOwnGroups(ctx), p.noteUnusable(ctx, cause, !p.settings.Typed), drain(ctx))
 }
 
 // noteUnusable records the cause. In place of a pass it also guards access, as a refused pass does.
 func (p *pipeline) noteUnusable(ctx context.Context, cause error, pass bool) error {
 	_, err := p.updateState(ctx, func(s *state) error {
 		s.Error, s.Failures, s.Triggered, s.Unclean = cause.Error(), s.Failures+1, p.now(), true
-		return nil
+		s.Prompted = p.prompt(s)
+		return p.fence(ctx, s.control)
 	})
 	if err != nil || !pass {
 		return err
@@ -60,39 +61,52 @@ func (p *pipeline) noteUnusable(ctx context.Context, cause error, pass bool) err
 	if standIn == nil {
 		return err
 	}
-	switch {
-	case s.NativeAccess:
-		err = standIn.noteRefusal(ctx, s.Refused)
-	case s.Rules != p.policy.rules && s.Narrowed != p.policy.rules && !isBound(cause):
-		// Rules for a place known to be another say nothing of these documents.
-		err = standIn.narrowToRules(ctx)
+	// Rules for a place known to be another say nothing of these documents.
+	byRules := s.Rules != p.policy.rules && s.Narrowed != p.policy.rules && !isBound(cause)
+	if byRules || p.doubtsChanged(&s, s.Applied) {
+		err = standIn.narrowAccess(ctx, !isBound(cause))
+	}
+	if s.NativeAccess && isMistake(cause) {
+		err = errors.Join(err, standIn.noteRefusal(ctx, s.Refused))
 	}
 	return errors.Join(err, standIn.resendRestatements(ctx))
 }
 
-// narrowToRules shuts out the readers whom the rules no longer admit. It lets no one
-// in, since there is no telling whether the address still names the same place.
-func (p *pipeline) narrowToRules(ctx context.Context) error {
-	_, err := p.updateState(ctx, func(s *state) error {
+// narrowAccess shuts out the readers whom the doubts, and perhaps the rules, no longer
+// admit. It lets no one in, since there is no telling whether the address still names the same place.
+func (p *pipeline) narrowAccess(ctx context.Context, byRules bool) error {
+	s, err := p.updateState(ctx, func(s *state) error {
 		if s.adjust(p.policy); s.Pass != nil {
 			s.Pass.Scope = identity.Hash{} // It would not come back to the rows that it has passed.
 		}
 		return nil
 	})
-	if err == nil {
-		err = p.restate(ctx, p.ledger.Scan(ctx, p.name, source.Span{}), func(record *source.Record) grant {
-			both := access.Intersect(p.policy.grantFor(record.Path).acl, record.ACL)
-			return grant{both, both.Fingerprint()}
-		})
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = p.updateState(ctx, func(s *state) error { s.Narrowed = p.policy.rules; return nil })
+	guard, err := p.newGuard(ctx, s.control)
+	if err != nil {
+		return err
 	}
+	err = p.restate(ctx, p.ledger.Scan(ctx, p.name, source.Span{}), everyRow, func(record *source.Record) grant {
+		if !byRules {
+			return guard.narrow(fingerprinted(record.ACL))
+		}
+		return guard.narrow(fingerprinted(access.Intersect(p.policy.reassess(record, s.NativeAccess).acl, record.ACL)))
+	})
+	if err != nil {
+		return err
+	}
+	_, err = p.updateState(ctx, func(next *state) error {
+		if next.Applied = s.control.Doubts.Serials; byRules {
+			next.Narrowed = p.policy.rules
+		}
+		return nil
+	})
 	return err
 }
 
-// standIn returns a pipeline that can close or narrow the access of a source that
-// is out of reach. It is nil if a passing fault must leave the source's own ACLs alone.
+// standIn returns a pipeline that can close or narrow the access of a source that is out of reach.
 func (p *pipeline) standIn(ctx context.Context, cause error) (*pipeline, state, error) {
 	s, _, err := p.loadState(ctx)
 	if err != nil || s.Corpus != p.opt.Config.Corpus {
@@ -100,7 +114,7 @@ func (p *pipeline) standIn(ctx context.Context, cause error) (*pipeline, state, 
 	}
 	if isMistake(cause) {
 		cause = source.Errorf(source.ErrPermanent, "%s", cause)
-	} else if s.NativeAccess || !isSourceError(cause) {
+	} else if !isSourceError(cause) {
 		return nil, s, nil
 	}
 	standIn := newPipeline(p.Engine, p.settings)

@@ -48,7 +48,7 @@ const (
 	ignore verdict = iota
 	// bypass: the committed state is current.
 	bypass
-	// restore: as bypass, for a key that was thought absent.
+	// restore: as bypass, but the row says that the key is absent or miscounts it.
 	restore
 	// await: the row's claim already asks for this state.
 	await
@@ -74,7 +74,7 @@ func (t *terms) judge(f *finding, now time.Time) verdict {
 		return claim
 	case row.Absence != nil && row.Absence.Reported && row.KeyIsPath && recent(row.Absence.Since, t.started, now):
 		return ignore // Either may be the later word. The sweeper's look-up decides.
-	case row.Absence != nil:
+	case row.Absence != nil || row.Unreadable != f.ACL.AdmitsNoOne():
 		return restore
 	}
 	return bypass
@@ -91,6 +91,8 @@ func (t *terms) judgeAbsent(f *finding, now time.Time) verdict {
 		}
 		return ignore
 	case row.Absence == nil || f.presence == reportedGone && !row.Absence.Reported:
+		return markAbsent
+	case !row.Absence.Reported && !evicted(row) && row.Absence.Excluded != (f.presence == unwanted):
 		return markAbsent
 	}
 	return ignore
@@ -167,15 +169,15 @@ func (t *terms) carryOut(v verdict, f *finding, now time.Time) (ledger.Row, bool
 	row := f.row
 	switch v {
 	case restore:
-		row.Absence = nil
+		row.Absence, row.Unreadable = nil, f.ACL.AdmitsNoOne()
 	case withdraw:
 		row.Claim = nil
 	case markAbsent:
 		since := t.started
-		if row.Absence != nil {
+		if row.Absence != nil && !row.Absence.Excluded {
 			since = row.Absence.Since
 		}
-		row.Absence = &ledger.Absence{Since: since, Reported: f.presence == reportedGone}
+		row.Absence = &ledger.Absence{Since: since, Reported: f.presence == reportedGone, Excluded: f.presence == unwanted}
 		// A live row's claim stays: it may narrow access, which must not wait for a hold.
 		if row.Claim != nil && (!row.Live || row.Claim.Failure != nil) {
 			row.Claim = nil

@@ -18,6 +18,7 @@ const (
 	flagLive = 1 << iota
 	flagKeyIsPath
 	flagAdopted
+	flagUnreadable
 )
 
 func (r *Row) hashes() [6]*identity.Hash {
@@ -27,7 +28,7 @@ func (r *Row) hashes() [6]*identity.Hash {
 // Encode returns the row, less its Key and Token, as adapters store it.
 func (r *Row) Encode() ([]byte, error) {
 	data := append(make([]byte, 0, 128), rowFormat, 0, 0)
-	for i, set := range [...]bool{r.Live, r.KeyIsPath, r.Adopted} {
+	for i, set := range [...]bool{r.Live, r.KeyIsPath, r.Adopted, r.Unreadable} {
 		if set {
 			data[1] |= 1 << i
 		}
@@ -78,6 +79,7 @@ func (r *Row) decodeCommitted(data []byte) (rest []byte, ok bool) {
 	}
 	flags, mask, rest := data[1], data[2], data[3:]
 	r.Live, r.KeyIsPath, r.Adopted = flags&flagLive != 0, flags&flagKeyIsPath != 0, flags&flagAdopted != 0
+	r.Unreadable = flags&flagUnreadable != 0
 	for i, hash := range r.hashes() {
 		if mask&(1<<i) == 0 {
 			continue

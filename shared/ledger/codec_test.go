@@ -44,7 +44,7 @@ func TestFullRowSetsEveryField(t *testing.T) {
 	var visit func(path string, value reflect.Value)
 	visit = func(path string, value reflect.Value) {
 		if value.IsZero() {
-			if path != "Row.Pending.Claim.Record.Deleted" { // A deletion is stored as an Absence.
+			if !strings.HasSuffix(path, "Record.Deleted") && !strings.HasSuffix(path, "Record.LeftOut") { // Both are stored as an Absence.
 				t.Errorf("%s is not set", path)
 			}
 		} else if value = reflect.Indirect(value); value.Kind() == reflect.Struct && value.Type() != reflect.TypeFor[time.Time]() {

@@ -52,9 +52,11 @@ type Rows interface {
 	// Documents returns the number of live rows in constant time. A crash during
 	// a Swap may leave it off until the next Recount.
 	Documents(ctx context.Context, name string) (int64, error)
-	// Recount offers the number of live rows that a whole scan found. An adapter
-	// whose count is always exact ignores it.
-	Recount(ctx context.Context, name string, documents int64) error
+	// Unreadable is Documents for the rows that are Unreadable.
+	Unreadable(ctx context.Context, name string) (int64, error)
+	// Recount offers the totals that a whole scan found. An adapter whose counts
+	// are always exact ignores it.
+	Recount(ctx context.Context, name string, totals Totals) error
 }
 
 // Swap replaces one row. Old is the row as it was read.

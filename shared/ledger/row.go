@@ -28,6 +28,8 @@ type Committed struct {
 	// Adopted says that another system indexed the document: the corpus has no
 	// body, and Hash is unknown.
 	Adopted bool
+	// Unreadable says that the document is live and its ACL admits no one.
+	Unreadable bool
 	// Slot has a zero ID when the ID is the usual one for the key.
 	Slot Slot
 	Size int64
@@ -116,6 +118,8 @@ type Absence struct {
 	Since time.Time `json:"since"`
 	// Reported is the source's own word, rather than a gap in a listing.
 	Reported bool `json:"reported,omitempty"`
+	// Excluded says that the key is left out on purpose, whether or not it exists.
+	Excluded bool `json:"excluded,omitempty"`
 }
 
 // Settled reports whether nothing remains to be done for the row.
@@ -129,4 +133,19 @@ func (r *Row) Expires() time.Time {
 		return time.Time{}
 	}
 	return time.UnixMilli(r.Version).Add(TombstoneLife)
+}
+
+// Totals count rows.
+type Totals struct {
+	Documents, Unreadable int64
+}
+
+// Count adds a row n times; -1 takes it away.
+func (t *Totals) Count(row *Row, n int64) {
+	if row.Live {
+		t.Documents += n
+	}
+	if row.Unreadable {
+		t.Unreadable += n
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tidemark-sync/tidemark/shared/corpus/disk"
+	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/feed/jsonl"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/memory"
@@ -49,8 +50,10 @@ type Writer struct {
 	Ledger         *sqlite.Ledger
 	Corpus, Groups *disk.Corpus
 	Feed           *jsonl.Feed
-	folder         Folder
-	lock           *flock.Flock
+	// GroupLocks is for every engine that works in the folder.
+	GroupLocks engine.GroupLocks
+	folder     Folder
+	lock       *flock.Flock
 }
 
 // Manner is how a process waits for the folder.

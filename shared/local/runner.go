@@ -19,7 +19,7 @@ import (
 var workers = map[queue.Lane]int{queue.BackfillLane: 12, queue.LiveLane: 8, queue.SweeperLane: 4}
 
 // Runner is an engine that handles its own messages. Each source has its own
-// queue and workers, so that a slow one holds up no other.
+// queue and workers, so that a slow one holds up no other. Call SyncGroups before any Sync.
 type Runner struct {
 	*engine.Engine
 	tempDir string
@@ -91,6 +91,20 @@ func (r *Runner) Retry(ctx context.Context, name string) (retried int64, err err
 	return retried, err
 }
 
+// keepGroupsFresh has a source's groups read when they fall due, however long its listing or backfill takes.
+func (r *Runner) keepGroupsFresh(ctx context.Context, name string) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(5 * time.Minute):
+		}
+		if err := r.Send(ctx, queue.Message{Task: queue.Groups, Source: name}); err != nil {
+			return err
+		}
+	}
+}
+
 // work runs drive beside a source's workers. The first of them to fail stops the rest.
 func (r *Runner) work(ctx context.Context, name string, drive func(ctx context.Context, drain func(context.Context) error) error) error {
 	q := spool.New(r.tempDir)
@@ -117,6 +131,7 @@ func (r *Runner) work(ctx context.Context, name string, drive func(ctx context.C
 			})
 		}
 	}
+	running.Go(func() { stop(r.keepGroupsFresh(ctx, name)) })
 	err := drive(ctx, func(ctx context.Context) error { return q.Drain(ctx, name) })
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)

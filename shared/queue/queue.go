@@ -35,6 +35,9 @@ const (
 	Sweep Task = "sweep"
 	// Settle deletes the documents that are known to be absent.
 	Settle Task = "settle"
+	// Groups publishes a source's groups if that is due, or without a Source the
+	// configured ones. It travels with the changes of access.
+	Groups Task = "groups"
 )
 
 // Message is one piece of work.
@@ -78,7 +81,7 @@ const (
 // Lane returns the lane that the message travels on.
 func (m Message) Lane() Lane {
 	switch {
-	case m.Task == Sweep || m.Task == Settle || m.Task == Restate:
+	case m.Task == Sweep || m.Task == Settle || m.Task == Restate || m.Task == Groups:
 		return SweeperLane
 	case m.Task != Fetch:
 		return ListerLane

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -106,7 +107,15 @@ func (s Stack) Options(settings aws.Config) engine.Options {
 		Feed:   events,
 		Output: corpus.URL(""),
 		Settle: s.Settle,
+
+		Deployment: s.deployment(),
 	}
+}
+
+// deployment is the version of the configuration's layer, which Lambda never gives twice.
+func (s Stack) deployment() int64 {
+	version, _ := strconv.ParseInt(s.Layer[strings.LastIndexByte(s.Layer, ':')+1:], 10, 64) // Zero gives way to any other.
+	return version
 }
 
 // patientRetryer rides out the throttling with which a new table or bucket meets

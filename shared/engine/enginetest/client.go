@@ -3,8 +3,6 @@ package enginetest
 import (
 	"context"
 	"io"
-	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -141,17 +139,27 @@ func (d drive) ReadAccess(ctx context.Context, ref string) (acl *access.ACL, err
 	return acl, err
 }
 
-func (d drive) ListGroups(ctx context.Context) iter.Seq2[access.Membership, error] {
-	return func(yield func(access.Membership, error) bool) {
-		var groups map[string][]string
-		if err := d.request(ctx, Call{ListGroups, ""}, func() error { groups = maps.Clone(d.script.groups); return nil }); err != nil {
-			yield(access.Membership{}, err)
-			return
+// OwnsGroup leaves to others the groups whose names begin with "configured".
+func (drive) OwnsGroup(principal string) bool {
+	return !access.IsUser(principal) && !strings.HasPrefix(principal, "group:configured")
+}
+
+// ReadGroups has the last group of a page as its cursor.
+func (d drive) ReadGroups(ctx context.Context, request source.GroupRequest) (page source.GroupPage, err error) {
+	s := d.script
+	err = d.request(ctx, Call{ListGroups, request.Cursor}, func() error {
+		groups := slices.DeleteFunc(s.groupsToShow(request.Named), func(group string) bool { return group <= request.Cursor })
+		if len(groups) > s.PageSize {
+			groups, page.Cursor = groups[:s.PageSize], groups[s.PageSize-1]
 		}
-		for _, group := range slices.Sorted(maps.Keys(groups)) {
-			if !yield(access.Membership{Group: group, Members: groups[group]}, nil) {
-				return
+		for _, group := range groups {
+			if err := s.groupErrors[group]; err != nil {
+				page.Failed = append(page.Failed, source.GroupFailure{Group: group, Err: err})
+			} else {
+				page.Groups = append(page.Groups, access.Membership{Group: group, Members: s.groups[group]})
 			}
 		}
-	}
+		return nil
+	})
+	return page, err
 }

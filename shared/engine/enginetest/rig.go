@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
@@ -31,11 +32,22 @@ func (f OpenFunc) Open(ctx context.Context, settings config.Source, env source.E
 // Redact implements [engine.Opener].
 func (OpenFunc) Redact(text string) string { return text }
 
+// GroupsFunc is an [engine.GroupSources]. A registry.Registry is the real one.
+type GroupsFunc func(ctx context.Context, entry config.GroupSource) ([]access.Membership, error)
+
+// ReadGroups implements [engine.GroupSources].
+func (f GroupsFunc) ReadGroups(ctx context.Context, entry config.GroupSource, _ string) ([]access.Membership, error) {
+	return f(ctx, entry)
+}
+
 // Rig is everything that outlives a process. Its fields may be replaced between runs.
 type Rig struct {
-	T              testing.TB
-	Config         *config.Config
-	Sources        engine.Opener
+	T       testing.TB
+	Config  *config.Config
+	Sources engine.Opener
+	// GroupSources reads the configured groups, and Deployment counts the calls of Configure.
+	GroupSources   engine.GroupSources
+	Deployment     int64
 	Ledger         ledger.Ledger
 	Corpus, Groups *Corpus
 	Feed           *Feed
@@ -52,6 +64,9 @@ type Rig struct {
 func New(t testing.TB, yaml string, sources engine.Opener) *Rig {
 	t.Helper()
 	r := &Rig{T: t, Sources: sources, Ledger: memory.New(), Corpus: &Corpus{}, Groups: &Corpus{}, Feed: &Feed{}, Clock: time.Now}
+	r.GroupSources = GroupsFunc(func(_ context.Context, entry config.GroupSource) ([]access.Membership, error) {
+		return entry.Inline, nil
+	})
 	r.Configure(yaml)
 	return r
 }
@@ -64,6 +79,7 @@ func (r *Rig) Configure(yaml string) {
 		r.T.Fatal(err)
 	}
 	r.Config = configuration
+	r.Deployment++
 }
 
 // Now is the engine's time.
@@ -76,7 +92,7 @@ func (r *Rig) Advance(d time.Duration) { r.ahead.Add(int64(d)) }
 func (r *Rig) Options() engine.Options {
 	return engine.Options{
 		Config: r.Config, Sources: r.Sources, Ledger: r.Ledger, Corpus: r.Corpus, Groups: r.Groups, Feed: r.Feed,
-		Log: r.Log, Now: r.Now,
+		GroupSources: r.GroupSources, Deployment: r.Deployment, Log: r.Log, Now: r.Now,
 		Observe: func(_ string, delta engine.Counts) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -118,6 +134,7 @@ func (r *Rig) Try(message queue.Message) Run {
 	return r.Measure(func() error {
 		runner := local.NewRunner(r.Options(), r.T.TempDir())
 		defer runner.Close()
+		groupsErr := runner.SyncGroups(r.T.Context())
 		for _, settings := range r.Config.Sources {
 			if one := message; one.Source == "" || one.Source == settings.Name {
 				one.Source = settings.Name
@@ -126,7 +143,7 @@ func (r *Rig) Try(message queue.Message) Run {
 				}
 			}
 		}
-		return nil
+		return groupsErr
 	})
 }
 
@@ -174,7 +191,7 @@ func (run Run) Want(t testing.TB, want engine.Counts) {
 	t.Helper()
 	got := run.Counts
 	got.Listed, got.Bypassed, got.Skipped, got.Bytes = want.Listed, want.Bypassed, want.Skipped, want.Bytes
-	got.Queued, got.Finished = want.Queued, want.Finished
+	got.Queued, got.Finished, got.Unreadable = want.Queued, want.Finished, want.Unreadable
 	if got != want || int64(len(run.Published)) != want.Events() {
 		t.Fatalf("%d events, and counts\n got %+v\nwant %+v", len(run.Published), got, want)
 	}

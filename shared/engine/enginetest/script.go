@@ -38,7 +38,10 @@ type Script struct {
 	sorted  []string
 	folders map[string]*access.ACL
 	groups  map[string][]string
-	calls   map[Op]int
+	// unused groups are shown only when they are named, and groupErrors fail single ones.
+	unused      map[string]bool
+	groupErrors map[string]error
+	calls       map[Op]int
 }
 
 // Op is a kind of request.
@@ -71,6 +74,7 @@ func NewBucket() *Script {
 	return &Script{
 		Now: time.Now, PageSize: 1000, items: map[string]*item{}, keyOf: map[string]string{},
 		folders: map[string]*access.ACL{}, groups: map[string][]string{}, calls: map[Op]int{},
+		unused: map[string]bool{}, groupErrors: map[string]error{},
 	}
 }
 
@@ -221,6 +225,36 @@ func (s *Script) SetGroup(group string, members ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.groups[group] = members
+}
+
+// StopUsingGroup has the drive show a group only when it is asked for it.
+func (s *Script) StopUsingGroup(group string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unused[group] = true
+}
+
+// FailGroup answers for one group with err, or again with its members if that is nil.
+func (s *Script) FailGroup(group string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.groupErrors[group] = err
+}
+
+// groupsToShow returns those that are in use, named, or within either, sorted.
+func (s *Script) groupsToShow(named []string) []string {
+	shown, todo := map[string]bool{}, slices.Clone(named)
+	for group := range s.groups {
+		if !s.unused[group] {
+			todo = append(todo, group)
+		}
+	}
+	for ; len(todo) > 0; todo = todo[1:] {
+		if members, exists := s.groups[todo[0]]; exists && !shown[todo[0]] {
+			shown[todo[0]], todo = true, append(todo, members...)
+		}
+	}
+	return slices.Sorted(maps.Keys(shown))
 }
 
 // Bodies returns every document's body, by key.

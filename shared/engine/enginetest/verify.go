@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +16,10 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/filter"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/rules"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
@@ -128,6 +131,9 @@ func (r *Rig) compareLedger(name string, held map[string]change.Event) error {
 		}
 		if row.Live && !row.Adopted {
 			live++
+			if event, ok := held[row.Key]; ok && row.Unreadable != event.ACL.AdmitsNoOne() {
+				return fmt.Errorf("the row of %s miscounts it as unreadable or not, with the ACL %+v", row.Key, event.ACL)
+			}
 		}
 	}
 	var stored []change.Event
@@ -183,7 +189,7 @@ func (r *Rig) compareSource(settings config.Source, held map[string]change.Event
 		return err
 	}
 	for key, listed := range records {
-		if !wanted(settings, listed) {
+		if !wanted(settings, src.Traits(), listed) {
 			continue
 		}
 		event, ok := held[key]
@@ -221,10 +227,9 @@ func (r *Rig) compareSource(settings config.Source, held map[string]change.Event
 	return nil
 }
 
-func wanted(settings config.Source, record source.Record) bool {
-	matches := func(pattern string) bool { return config.Match(pattern, record.Path) }
-	included := len(settings.Include) == 0 || slices.ContainsFunc(settings.Include, matches)
-	return included && !slices.ContainsFunc(settings.Exclude, matches) && record.Size <= settings.MaxSize
+func wanted(settings config.Source, traits source.Traits, record source.Record) bool {
+	objection := filter.New(settings.Include, settings.Exclude, traits.Files).Objection
+	return record.LeftOut == "" && objection(record.Path) == "" && objection(cmp.Or(record.RealPath, record.Path)) == "" && record.Size <= settings.MaxSize
 }
 
 func accessOf(ctx context.Context, src source.Source, settings config.Source, record source.Record) (*access.ACL, error) {
@@ -234,16 +239,8 @@ func accessOf(ctx context.Context, src source.Source, settings config.Source, re
 	if src.Traits().NativeAccess {
 		return record.ACL, nil
 	}
-	var acl *access.ACL
-	for _, rule := range settings.Access {
-		if config.Match(rule.Path, record.Path) {
-			if acl == nil {
-				acl = &access.ACL{}
-			}
-			acl.Public, acl.Allow, acl.Deny = acl.Public || rule.Public, append(acl.Allow, rule.Allow...), append(acl.Deny, rule.Deny...)
-		}
-	}
-	return acl, nil
+	set := rules.New(settings.Access)
+	return access.Intersect(set.Decide(cmp.Or(record.RealPath, record.Path)).ACL, set.Decide(record.Path).ACL), nil
 }
 
 // fixedDir gives a source the configuration's folder rather than a new one.

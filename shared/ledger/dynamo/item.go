@@ -15,14 +15,15 @@ import (
 
 // Attribute names are billed with every item, so they are short.
 const (
-	partitionAttribute = "p"
-	sortAttribute      = "s"
-	longKeyAttribute   = "k"
-	tokenAttribute     = "t"
-	versionAttribute   = "v"
-	countAttribute     = "n"
-	dataAttribute      = "d"
-	expiryAttribute    = "x"
+	partitionAttribute  = "p"
+	sortAttribute       = "s"
+	longKeyAttribute    = "k"
+	tokenAttribute      = "t"
+	versionAttribute    = "v"
+	countAttribute      = "n"
+	unreadableAttribute = "u"
+	dataAttribute       = "d"
+	expiryAttribute     = "x"
 )
 
 // item is a set of attributes. One that is missing reads as zero.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
@@ -72,8 +71,7 @@ func lookUp[T any](ctx context.Context, l *Ledger, keys []string, locate func(ke
 
 // Swap implements [ledger.Rows].
 func (l *Ledger) Swap(ctx context.Context, name string, swaps []ledger.Swap) ([]bool, error) {
-	stored := make([]bool, len(swaps))
-	var gained atomic.Int64
+	stored, fresh := make([]bool, len(swaps)), make([]bool, len(swaps))
 	err := inParallel(len(swaps), func(i int) error {
 		old, next := &swaps[i].Old, &swaps[i].New
 		it, err := encodeRow(name, next)
@@ -81,14 +79,15 @@ func (l *Ledger) Swap(ctx context.Context, name string, swaps []ledger.Swap) ([]
 			return err
 		}
 		result, err := l.swap(ctx, old.Token, it)
-		stored[i] = result != refused
-		switch {
-		case result == swapped && next.Live && !old.Live:
-			gained.Add(1)
-		case result == swapped && old.Live && !next.Live:
-			gained.Add(-1)
-		}
+		stored[i], fresh[i] = result != refused, result == swapped
 		return err
 	})
-	return stored, errors.Join(err, l.addDocuments(ctx, name, gained.Load()))
+	var gained ledger.Totals
+	for i := range swaps {
+		if fresh[i] {
+			gained.Count(&swaps[i].Old, -1)
+			gained.Count(&swaps[i].New, 1)
+		}
+	}
+	return stored, errors.Join(err, l.addTotals(ctx, name, gained))
 }

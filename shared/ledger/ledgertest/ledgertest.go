@@ -45,6 +45,7 @@ func Run(t *testing.T, open func(t *testing.T) ledger.Ledger, traits ...Trait) {
 		{"an empty ledger", emptyLedger},
 		{"rows keep every field", rowsKeepEveryField},
 		{"a swap needs the stored token", swapNeedsToken},
+		{"unreadable rows are counted", unreadableRowsAreCounted},
 		{"a repeated swap succeeds and counts once", repeatedSwap},
 		{"one of racing claims wins", racingClaims},
 		{"keys are bytes", keysAreBytes},

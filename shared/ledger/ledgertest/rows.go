@@ -18,7 +18,7 @@ func FullRow(key string) ledger.Row {
 	return ledger.Row{
 		Key: key, Token: 1<<53 - 1, Version: epoch.UnixMilli(),
 		Committed: ledger.Committed{
-			Live: true, KeyIsPath: true, Adopted: true, Slot: slot("pdf"), Size: 1 << 40,
+			Live: true, KeyIsPath: true, Adopted: true, Unreadable: true, Slot: slot("pdf"), Size: 1 << 40,
 			Marker: identity.Of("marker"), Hash: identity.Of("hash"), Access: identity.Of("access"),
 			Label: identity.Of("label"), Birth: identity.Of("birth"),
 		},
@@ -29,13 +29,13 @@ func FullRow(key string) ledger.Row {
 				Failure: &ledger.Failure{Reason: "too large", Attempts: 3, At: epoch, Skipped: true, Evicts: true},
 				Record: &source.Record{
 					Key: key, Fingerprint: identity.Of("fingerprint"), Stamp: identity.Of("stamp"), Birth: "birth", KeyIsPath: true,
-					Path: "hr/été <1>.pdf", Size: 4, Modified: epoch, Partial: true, Name: "été", URL: "https://example.com/?a&b",
+					Path: "hr/été <1>.pdf", RealPath: "pay.pdf", Size: 4, Modified: epoch, Partial: true, Name: "été", URL: "https://example.com/?a&b",
 					Metadata: map[string]string{"": "\x00"}, AccessRef: "hr",
 					ACL: &access.ACL{Public: true, Allow: []string{"group:hr"}, Deny: []string{"user:x"}, Inherits: []string{"site"}},
 				},
 			},
 			Lease:   &ledger.Lease{ID: 5, Process: 6, Until: epoch, Slots: []ledger.Slot{slot("md")}, Strays: []ledger.Slot{slot("txt")}},
-			Absence: &ledger.Absence{Since: epoch, Reported: true},
+			Absence: &ledger.Absence{Since: epoch, Reported: true, Excluded: true},
 			Strays:  []ledger.Slot{slot("doc"), {}},
 		},
 	}
@@ -135,8 +135,28 @@ func swapNeedsToken(s *subject) {
 	equal(s, "stored", s.swap(docs, swaps...), []bool{false, true, false, false})
 	equal(s, "rows", s.get(docs, "current", "stale", "taken", "vanished"), []ledger.Row{swaps[1].New, rival.New, rows[2], {Key: "vanished"}})
 	equal(s, "holdings", s.holdings(docs), holdings{Rows: 3, Selected: 1, Documents: 2, Queued: 1})
-	s.check(s.ledger.Recount(s.ctx, docs, 2))
+	s.check(s.ledger.Recount(s.ctx, docs, ledger.Totals{Documents: 2}))
 	equal(s, "documents after a recount", s.documents(docs), 2)
+}
+
+func unreadableRowsAreCounted(s *subject) {
+	closed := func(key string) ledger.Row {
+		row := document(key)
+		row.Unreadable = true
+		return row
+	}
+	unreadable := func() int64 {
+		n, err := s.ledger.Unreadable(s.ctx, docs)
+		s.check(err)
+		return n
+	}
+	rows := s.create(docs, closed("a"), closed("b"), closed("c"), document("d"))
+	equal(s, "rows", s.get(docs, "a", "b", "c", "d"), rows)
+	equal(s, "unreadable", unreadable(), 3)
+	s.swap(docs, replacing(rows[0], document("a")), replacing(rows[1], ledger.Row{Key: "b"}), replacing(rows[3], closed("d")))
+	equal(s, "unreadable after swaps", unreadable(), 2)
+	s.check(s.ledger.Recount(s.ctx, docs, ledger.Totals{Documents: 3, Unreadable: 2}))
+	equal(s, "unreadable after a recount", unreadable(), 2)
 }
 
 // A caller that lost the response sends the same swap again.

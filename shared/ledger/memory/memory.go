@@ -21,11 +21,11 @@ var _ ledger.Ledger = (*Ledger)(nil)
 
 // holdings is everything that belongs to one source.
 type holdings struct {
-	rows      table[storedRow]
-	lists     map[ledger.List]*table[string]
-	documents int64
-	events    table[storedEvent]
-	shelves   map[string]*table[ledger.Note]
+	rows    table[storedRow]
+	lists   map[ledger.List]*table[string]
+	totals  ledger.Totals
+	events  table[storedEvent]
+	shelves map[string]*table[ledger.Note]
 }
 
 // New returns an empty ledger.

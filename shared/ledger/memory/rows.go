@@ -92,23 +92,28 @@ func (h *holdings) swap(old, next *ledger.Row) (bool, error) {
 			obtain(&h.lists, list).put(place, next.Key, time.Time{})
 		}
 	}
-	if old.Live {
-		h.documents--
-	}
-	if next.Live {
-		h.documents++
-	}
+	h.totals.Count(old, -1)
+	h.totals.Count(next, 1)
 	return true, nil
 }
 
 // Documents implements [ledger.Rows]. It is exact.
 func (l *Ledger) Documents(ctx context.Context, name string) (documents int64, err error) {
 	err = l.with(ctx, name, func(h *holdings) error {
-		documents = h.documents
+		documents = h.totals.Documents
 		return nil
 	})
 	return documents, err
 }
 
+// Unreadable implements [ledger.Rows]. It is exact.
+func (l *Ledger) Unreadable(ctx context.Context, name string) (unreadable int64, err error) {
+	err = l.with(ctx, name, func(h *holdings) error {
+		unreadable = h.totals.Unreadable
+		return nil
+	})
+	return unreadable, err
+}
+
 // Recount implements [ledger.Rows].
-func (l *Ledger) Recount(context.Context, string, int64) error { return nil }
+func (l *Ledger) Recount(context.Context, string, ledger.Totals) error { return nil }

@@ -10,8 +10,11 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
-// live is counted like a list, though its rows are not listed.
-const live ledger.List = "live"
+// These are counted like lists, though their rows are not listed.
+const (
+	live       ledger.List = "live"
+	unreadable ledger.List = "unreadable"
+)
 
 // tally is by how much some swaps change each count.
 type tally map[ledger.List]int64
@@ -30,12 +33,11 @@ func (tx *transaction) relist(name string, old, next *ledger.Row, changes tally)
 			changes[list]++
 		}
 	}
-	if old.Live {
-		changes[live]--
-	}
-	if next.Live {
-		changes[live]++
-	}
+	var gained ledger.Totals
+	gained.Count(old, -1)
+	gained.Count(next, 1)
+	changes[live] += gained.Documents
+	changes[unreadable] += gained.Unreadable
 }
 
 func (tx *transaction) count(name string, changes tally) {
@@ -96,5 +98,10 @@ func (l *Ledger) Documents(ctx context.Context, name string) (int64, error) {
 	return l.Count(ctx, name, live)
 }
 
+// Unreadable implements [ledger.Rows].
+func (l *Ledger) Unreadable(ctx context.Context, name string) (int64, error) {
+	return l.Count(ctx, name, unreadable)
+}
+
 // Recount implements [ledger.Rows].
-func (l *Ledger) Recount(context.Context, string, int64) error { return nil }
+func (l *Ledger) Recount(context.Context, string, ledger.Totals) error { return nil }

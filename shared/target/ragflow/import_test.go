@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/config"
-	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
 	"github.com/tidemark-sync/tidemark/shared/identity"
@@ -184,8 +184,8 @@ func TestAnImportedDocumentFollowsTheGroupsThatAdmitItsAudience(t *testing.T) {
 	e.Config.Groups = []config.GroupSource{{Name: "@people"}}
 	publish := func(member string) {
 		t.Helper()
-		line := strings.NewReader(`{"group": "group:hr", "members": ["` + member + `"]}`)
-		if err := corpus.Write(t.Context(), e.Groups, corpus.GroupsLocation("@people"), "application/jsonl", line); err != nil {
+		e.Config.Groups[0].Inline = []access.Membership{{Group: "group:hr", Members: []string{member}}}
+		if err := e.Runner().SyncGroups(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/source"
+)
+
+// A check looks this far for a document that each rule matches.
+const (
+	maxRulePages  = 200
+	maxRuleSearch = 30 * time.Second
+)
+
+// checkRules names the rules that match no document, and the groups in them that nothing defines.
+func (p *pipeline) checkRules(ctx context.Context) (advice []string, err error) {
+	unmatched, searched, complete, err := p.unmatchedRules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	among := "no document"
+	if !complete {
+		among = fmt.Sprintf("none of the first %d documents", searched)
+	}
+	for _, pattern := range unmatched {
+		advice = append(advice, fmt.Sprintf("the access rule for %q matches %s; a pattern starts below the source's url, and letter case counts", pattern, among))
+	}
+	undefined, err := p.undefinedGroups(ctx)
+	for _, group := range undefined {
+		advice = append(advice, group+" is defined neither under groups nor by a source, so it has no members unless your consumer resolves it")
+	}
+	return advice, err
+}
+
+// unmatchedRules lists until every rule has matched a wanted document.
+func (p *pipeline) unmatchedRules(ctx context.Context) (patterns []string, searched int, complete bool, _ error) {
+	patterns = slices.Clone(p.policy.ruleSet.Patterns())
+	var request source.ListRequest
+	for pages, started := 0, time.Now(); len(patterns) > 0 && pages < maxRulePages && time.Since(started) < maxRuleSearch; pages++ {
+		page, err := ask(ctx, p, func(s source.Source) (source.Page, error) { return s.ListKeys(ctx, request) })
+		if _, throttled := throttledFor(err); throttled {
+			break
+		} else if err != nil {
+			return nil, 0, false, err
+		}
+		for i := range page.Records {
+			if record := &page.Records[i]; !record.Deleted && p.policy.objection(record) == "" {
+				matched := p.policy.ruleSet.Decide(record.Path).Matched
+				patterns = slices.DeleteFunc(patterns, func(pattern string) bool { return slices.Contains(matched, pattern) })
+				searched++
+			}
+		}
+		if request.Cursor = page.Cursor; page.Cursor == "" {
+			return patterns, searched, true, nil
+		}
+	}
+	return patterns, searched, false, nil
+}
+
+// undefinedGroups returns the groups in the rules that no entry has and no source may have.
+func (p *pipeline) undefinedGroups(ctx context.Context) ([]string, error) {
+	groups := sortedSet(slices.Concat(p.policy.allowed, p.policy.denied))
+	if len(groups) == 0 {
+		return nil, nil
+	}
+	owners, err := p.groupOwners(ctx)
+	if err != nil {
+		return nil, err
+	}
+	groups = slices.DeleteFunc(groups, func(group string) bool { return onlyOthersOwn(owners, p.name, group) })
+	for _, entry := range p.opt.Config.Groups {
+		defined, readErr := p.opt.GroupSources.ReadGroups(ctx, entry, p.opt.Config.Dir)
+		if readErr != nil {
+			return nil, ctx.Err() // There is no telling. The entry's own check says why.
+		}
+		for _, m := range defined {
+			groups = slices.DeleteFunc(groups, func(group string) bool { return group == m.Group })
+		}
+	}
+	return groups, nil
+}
