@@ -161,7 +161,7 @@ func TestLimits(t *testing.T) {
 			t.Fatalf("row %d: %v", n+1, err)
 		}
 	}
-	if _, err := read(people + strings.Repeat("\n", membership.MaxBytes)); err == nil || !strings.Contains(err.Error(), "64 MiB") {
+	if _, err := read(people + strings.Repeat("\n", membership.MaxBytes)); err == nil || !strings.Contains(err.Error(), "32 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

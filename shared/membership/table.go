@@ -12,13 +12,13 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/access"
 )
 
-// The limits of one file or query.
+// The limits of one file or query, which is read whole in a function that may have 256 MB.
 const (
-	MaxRows  = 1_000_000
-	MaxBytes = 64 << 20
+	MaxRows  = 500_000
+	MaxBytes = 32 << 20
 )
 
-var errTooLarge = fmt.Errorf("one file or query gives at most 1,000,000 rows and %d MiB; split it into several entries under groups", MaxBytes>>20)
+var errTooLarge = fmt.Errorf("one file or query gives at most 500,000 rows and %d MiB; split it into several entries under groups", MaxBytes>>20)
 
 // Groups holds the members of each group, as principals, in any order and perhaps repeated.
 type Groups map[string][]string
