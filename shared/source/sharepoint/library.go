@@ -194,7 +194,7 @@ func (l *listing) abandon(ctx context.Context, lib *library, cause error) error 
 	lib.Failing = cmp.Or(lib.Failing, l.now())
 	gap := source.Gap{Prefix: keyOf(lib.ID, ""), Err: cause, AccessLost: l.hopeless(cause, lib.Failing)}
 	if len(lib.Path) > len(l.address.root) {
-		gap.Path = strings.Join(lib.Path[len(l.address.root):], "/")
+		gap.Path = strings.Join(lib.Path[len(l.address.root):], "/") + "/"
 	}
 	l.page = source.Page{Gaps: []source.Gap{gap}}
 	// The next listing starts where this one did. Only an enumeration lists

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -102,6 +103,7 @@ func TestAPolicyWhoseGroupsAreHiddenAdmitsNoOne(t *testing.T) {
 	w.sync()
 	w.wantAdmitted(key, "[]")
 	wantError(t, w.groups().Failed[restrictedGroup(w.site.Collection, sam)], "Sites.FullControl.All")
-	advice, err := w.open().Check(t.Context())
-	wantError(t, fmt.Errorf("%q, %v", advice, err), "has Restricted Access Control", "Sites.FullControl.All")
+	if advice, err := w.open().Check(t.Context()); err != nil || len(advice) != 1 || !strings.Contains(advice[0], "has Restricted Access Control") {
+		t.Errorf("Check gave %q, %v", advice, err)
+	}
 }

@@ -14,8 +14,6 @@ type Permissions struct {
 	Share func(name string, readers Readers)
 	// Wait, if set, lets the time pass within which the source promises to see a change.
 	Wait func()
-	// NeedsSweep says that the source promises that only of a full listing.
-	NeedsSweep bool
 }
 
 // Readers are everyone, or some people by their addresses.
@@ -54,9 +52,6 @@ func (s *suite) revocationsAreSeen() {
 		permissions.Share(name, Readers{People: people})
 		if permissions.Wait != nil {
 			permissions.Wait()
-		}
-		if permissions.NeedsSweep {
-			mark = ""
 		}
 		listing := s.list(mark, s.crashing)
 		view.Apply(listing, mark)
