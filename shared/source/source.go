@@ -8,7 +8,6 @@ package source
 import (
 	"context"
 	"io"
-	"iter"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 )
@@ -150,13 +149,6 @@ type AccessReader interface {
 	// ReadAccess never answers a failure with an empty ACL. It returns nil and
 	// no error when the credentials are known to be too weak to see every grant.
 	ReadAccess(ctx context.Context, ref string) (*access.ACL, error)
-}
-
-// GroupLister lists the groups that the source's ACLs name.
-type GroupLister interface {
-	// ListGroups yields every group. An error ends it and, unless it is lasting,
-	// leaves the published groups as they were.
-	ListGroups(ctx context.Context) iter.Seq2[access.Membership, error]
 }
 
 // Omitter leaves paths out by rules that it finds in the source, such as a .gitignore.

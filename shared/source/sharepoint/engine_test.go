@@ -151,10 +151,11 @@ func TestAnExpiredDeltaLinkCostsOneListing(t *testing.T) {
 
 func TestALibraryThatVanishesIsHeld(t *testing.T) {
 	w := newSynced(t, graphtest.Options{})
-	w.fill("a", 40)
+	keys := w.fill("a", 40)
 	w.want(created(40))
 	w.docs.Delete()
-	w.want(engine.Counts{Held: 40})
+	w.want(engine.Counts{Held: 40, Permissions: 40})
+	w.wantAllowed(keys[0])
 	w.rig.Approve().Want(t, engine.Counts{Deleted: 40})
 	w.want(engine.Counts{})
 	w.rig.Verify()
@@ -283,6 +284,17 @@ func TestAFileThatIsFlaggedAsMalwareLaterLeaves(t *testing.T) {
 	w.docs.Infect("a/0.txt")
 	w.want(engine.Counts{Deleted: 1})
 	w.rig.Sweep().Want(t, engine.Counts{})
+}
+
+func TestLockAndHiddenFilesAreLeftOut(t *testing.T) {
+	w := newSynced(t, graphtest.Options{})
+	for _, name := range []string{"~$plan.docx", ".git/config", "a/Thumbs.db"} {
+		w.docs.Put(name, "clutter")
+	}
+	w.docs.Put("plan.docx", "text")
+	w.site.AddLibrary("SiteAssets").Put("Team Notebook/_notes.one", "text")
+	w.site.Pages().Put("Home.aspx", "text")
+	w.want(created(3))
 }
 
 func TestALateMessageGetsANewLink(t *testing.T) {
