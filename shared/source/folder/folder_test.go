@@ -15,6 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tidemark-sync/tidemark/shared/filter"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -31,13 +32,15 @@ func TestMain(m *testing.M) {
 // fixture is a folder, with room beside it for what lies outside.
 type fixture struct {
 	testing.TB
-	root string
-	env  source.Env
+	root    string
+	env     source.Env
+	options Options
 }
 
 func newFixture(t testing.TB, names ...string) *fixture {
 	f := &fixture{TB: t, env: sourcetest.Env(t, "docs")}
 	f.root = filepath.Join(f.env.Dir, "docs")
+	f.filter(nil, nil)
 	f.must(os.Mkdir(f.root, 0o755))
 	for _, name := range names {
 		f.put(name, "text")
@@ -50,6 +53,13 @@ func (f *fixture) must(err error) {
 	if err != nil {
 		f.Fatal(err)
 	}
+}
+
+// filter gives the source what the engine would.
+func (f *fixture) filter(include, exclude []string) {
+	wanted := filter.New(include, exclude, true)
+	f.env.Excludes = func(path string) bool { return wanted.Objection(path) != "" }
+	f.env.Includes = wanted.Includes
 }
 
 // path makes the folders above a name.
@@ -71,22 +81,54 @@ func (f *fixture) move(from, to string) string {
 
 // open gives tiny pages, and a window smaller than most folders.
 func (f *fixture) open() *Source {
-	opened, err := Kind.Options().Open(f.Context(), f.env)
+	opened, err := f.options.Open(f.Context(), f.env)
 	f.must(err)
 	src := opened.(*Source)
 	src.pageSize, src.window = 3, 2
 	return src
 }
 
+// wantFiles checks the paths that the engine would take from a listing.
 func (f *fixture) wantFiles(names ...string) {
 	f.Helper()
 	listing := sourcetest.List(f, f.open(), "")
 	var got []string
 	for _, key := range slices.Sorted(maps.Keys(listing.Records)) {
-		got = append(got, strings.TrimPrefix(key, keyPrefix))
+		record := listing.Records[key]
+		if record.LeftOut == "" && !f.env.Excludes(record.Path) && (record.RealPath == "" || !f.env.Excludes(record.RealPath)) {
+			got = append(got, strings.TrimPrefix(key, keyPrefix))
+		}
 	}
 	if !slices.Equal(got, names) || len(listing.Gaps) > 0 {
 		f.Errorf("listed %q with gaps %v, want %q", got, listing.Gaps, names)
+	}
+}
+
+// wantLeftOut checks that a listing counts each name, or a folder above it, that
+// Lookup and Omits give the reason, and that the bytes cannot be had.
+func (f *fixture) wantLeftOut(reason string, names ...string) {
+	f.Helper()
+	src := f.open()
+	records := sourcetest.List(f, src, "").Records
+	for _, name := range names {
+		var listed []string
+		for key, record := range records {
+			if key == keyPrefix+name || (strings.HasSuffix(key, "/") && strings.HasPrefix(keyPrefix+name, key)) {
+				listed = append(listed, record.LeftOut)
+			}
+		}
+		if len(listed) != 1 || !strings.Contains(listed[0], reason) {
+			f.Errorf("%q: the listing says %q, want %q", name, listed, reason)
+		}
+		if got := f.lookup(name); !strings.Contains(got.LeftOut, reason) || got.Path != name {
+			f.Errorf("%q: Lookup gave %+v, want %q", name, got, reason)
+		}
+		if got := src.Omits(strings.TrimSuffix(name, "/")); !strings.Contains(got, reason) {
+			f.Errorf("%q: Omits gave %q, want %q", name, got, reason)
+		}
+		if _, err := src.GetValue(f.Context(), keyPrefix+name); !errors.Is(err, source.ErrNotFound) {
+			f.Errorf("%q: GetValue gave %v", name, err)
+		}
 	}
 }
 
@@ -129,9 +171,24 @@ func TestConformance(t *testing.T) {
 
 func TestAnExcludedFolderIsNotEntered(t *testing.T) {
 	f := newFixture(t, "a/modules/x/1", "a/modules/2", "a/modules.md", "a/z", "b/modules", "modules/3")
-	f.env.Excludes = func(path string) bool { return strings.HasSuffix("/"+path, "/modules/") }
+	f.filter(nil, []string{"**/modules/**"})
 	f.wantFiles("a/modules.md", "a/z", "b/modules")
+	records := sourcetest.List(t, f.open(), "").Records
+	if len(records) != 5 || records["file:a/modules/"].LeftOut == "" || records["file:modules/"].Path != "modules/" || f.lookup("modules/").LeftOut == "" {
+		t.Errorf("each folder should be one record: %+v", records)
+	}
 	f.lookup("modules/3") // so that inspect can say why it is left out
+}
+
+func TestAFolderThatIsExcludedMidwayKeepsTheOrder(t *testing.T) {
+	f := newFixture(t, "a/1", "a/2", "a/3", "a/4", "b")
+	first, err := f.open().ListKeys(t.Context(), source.ListRequest{})
+	f.must(err)
+	f.filter(nil, []string{"a"})
+	second, err := f.open().ListKeys(t.Context(), source.ListRequest{Cursor: first.Cursor})
+	if err != nil || len(second.Records) != 1 || second.Records[0].Key != "file:b" {
+		t.Errorf("got %+v, %v", second.Records, err)
+	}
 }
 
 // The expected value comes from the reference xxHash library, 0.8.3.
@@ -147,13 +204,19 @@ func TestAnIDIsTheReferenceValue(t *testing.T) {
 func TestAnyTreeIsListedInOrderWarmOrCold(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		// Folders and files take different names, around the slash in byte order.
-		path := rapid.StringMatching(`((a|a-|a0|b)/){0,3}(a\.x|a!|a1|c)`)
+		path := rapid.StringMatching(`((a|a-|a0|b|a~)/){0,3}(a\.x|a!|a1|c)`)
 		f := newFixture(t)
+		f.filter(nil, []string{"a~"})
 		var want []string
 		for _, name := range rapid.SliceOfNDistinct(path, 0, 12, rapid.ID).Draw(r, "paths") {
-			want = append(want, f.put(name, ""))
+			key, _, excluded := strings.Cut(f.put(name, ""), "a~/")
+			if excluded {
+				key += "a~/"
+			}
+			want = append(want, key)
 		}
 		slices.Sort(want)
+		want = slices.Compact(want)
 		var got []string
 		for src, request := f.open(), (source.ListRequest{}); ; {
 			if rapid.Bool().Draw(r, "cold") {
@@ -248,12 +311,13 @@ func TestAFileThatChangesWhileReadGivesAPassingError(t *testing.T) {
 	}
 }
 
-func TestHiddenFilesAndTheOutputAreLeftOut(t *testing.T) {
-	hidden := []string{".env", ".git/config", "a/.b/c.md", "~$report.docx", "out/corpus/x.md", "../outside.md"}
-	f := newFixture(t, append(hidden, "outline.md", "a/out/b.md")...)
+func TestTheOutputIsLeftOutEvenIfItIsIncluded(t *testing.T) {
+	f := newFixture(t, "out/corpus/x.md", "../outside.md", "outline.md", "a/out/b.md")
 	f.env.Output = filepath.Join(f.root, "out")
+	f.filter([]string{"**", "out/**"}, nil)
 	f.wantFiles("a/out/b.md", "outline.md")
-	f.wantError(source.ErrNotFound, hidden...)
+	f.wantLeftOut("output folder", "out/", "out/corpus/x.md")
+	f.wantError(source.ErrNotFound, "../outside.md", "out/../../outside.md", "out/none", "outline.md/", "a/")
 	f.wantError(source.ErrNotFound, "", "a", "a//out/b.md", "./outline.md", "/outline.md", "outline.md/x", "a\x00")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -64,11 +65,11 @@ func (s *Source) resume(cursor string) (*walk, error) {
 	if cursor != "" && (!found || err != nil) {
 		return nil, source.Errorf(source.ErrCursorExpired, "the stored cursor is not a folder's")
 	}
-	top, err := s.tree.top()
+	top, err := s.tree.start()
 	if err != nil {
 		return nil, err
 	}
-	return newWalk(&s.tree, top, string(after), s.window), nil
+	return newWalk(s.tree, top, string(after), s.window), nil
 }
 
 // examine turns entries into records, in parallel.
@@ -78,11 +79,7 @@ func (s *Source) examine(entries []entry) source.Page {
 	for first := 0; first < len(entries); first += statBatch {
 		workers.Go(func() {
 			for i := first; i < min(first+statBatch, len(entries)); i++ {
-				file, err := s.tree.child(entries[i].folder.node, entries[i].name)
-				if err == nil && !file.info.IsDir() {
-					records[i], err = s.describe(keyPrefix+entries[i].folder.prefix+entries[i].name, file)
-				}
-				failures[i] = err
+				records[i], failures[i] = s.recordOf(entries[i])
 			}
 		})
 	}
@@ -95,4 +92,19 @@ func (s *Source) examine(entries []entry) source.Page {
 		}
 	}
 	return page
+}
+
+// recordOf gives no record for a file that has become a folder.
+func (s *Source) recordOf(e entry) (source.Record, error) {
+	if e.leftOut != "" {
+		return leftOutRecord(e.path(), e.leftOut), nil
+	}
+	file, err := s.tree.child(e.folder.node, e.name)
+	if left, ok := errors.AsType[*leftOut](err); ok {
+		return leftOutRecord(e.path(), left.reason), nil
+	}
+	if err != nil || file.info.IsDir() {
+		return source.Record{}, err
+	}
+	return s.describe(keyPrefix+e.folder.prefix+e.name, file)
 }

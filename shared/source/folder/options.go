@@ -22,11 +22,14 @@ var Kind = source.Kind{
 	Options: func() source.Opener { return &Options{} },
 }
 
-// Options is empty: a folder needs only its address.
-type Options struct{}
+// Options are a folder's own fields in the configuration.
+type Options struct {
+	// GitIgnore is true unless it is given.
+	GitIgnore *bool `yaml:"gitignore"`
+}
 
 // Open implements [source.Opener]. The folder need not exist until it is listed.
-func (*Options) Open(_ context.Context, env source.Env) (source.Source, error) {
+func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error) {
 	if strings.Contains(env.Output, "://") {
 		return nil, errors.New("the url is read as a folder, and a stack has no folders: for a bucket, begin it with s3://")
 	}
@@ -37,7 +40,7 @@ func (*Options) Open(_ context.Context, env source.Env) (source.Source, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(env.Dir, path)
 	}
-	files := tree{excludes: env.Excludes}
+	files := newTree(env, o.GitIgnore == nil || *o.GitIgnore)
 	if files.root, err = realPath(path); err != nil {
 		return nil, err
 	}

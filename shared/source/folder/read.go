@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -18,9 +20,16 @@ const readWithoutBlocking = os.O_RDONLY | syscall.O_NONBLOCK
 // GetValue implements [source.Source]. It waits until the file's last change is
 // safely past, so that any later edit must give another fingerprint.
 func (s *Source) GetValue(ctx context.Context, key string) (source.Value, error) {
-	file, err := s.find(ctx, key, s.tree.child)
+	path, err := s.begin(ctx, key)
 	if err != nil {
 		return source.Value{}, err
+	}
+	file, _, err := s.tree.find(path, s.tree.child)
+	if err == nil && file.info.IsDir() {
+		err = errNoSuchFile
+	}
+	if err != nil {
+		return source.Value{}, s.translate(key, err)
 	}
 	opened, err := s.open(file)
 	if err != nil {
@@ -33,26 +42,61 @@ func (s *Source) GetValue(ctx context.Context, key string) (source.Value, error)
 			return source.Value{}, errors.Join(ctx.Err(), opened.Close())
 		}
 	}
-	return source.Value{Record: s.record(key, opened.state), Body: opened}, nil
+	return source.Value{Record: s.record(key, file, opened.state), Body: opened}, nil
 }
 
-// open cannot be led out of the root, even by a link made since the file was found.
+// open reads a file only where it was found. It takes one name at a time and
+// follows no link, so one made since cannot put another folder's file in its place.
 func (s *Source) open(found node) (*body, error) {
-	root, err := os.OpenRoot(s.tree.root)
+	folder, err := os.OpenRoot(s.tree.root)
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
+	defer func() { folder.Close() }()
 	relative, _ := below(s.tree.root, found.path)
-	file, err := root.OpenFile(relative, readWithoutBlocking, 0)
+	names := strings.Split(relative, separator)
+	for _, name := range names[:len(names)-1] {
+		// The dot makes a pipe of this name fail rather than block.
+		next, err := folder.OpenRoot(name + separator + ".")
+		if err != nil {
+			return nil, located(err, found)
+		}
+		entered, err := next.Stat(".")
+		direct := err == nil && holdsDirectly(folder, name, entered)
+		folder.Close()
+		folder = next
+		if !direct {
+			return nil, errors.Join(changedError(found), err)
+		}
+	}
+	name := names[len(names)-1]
+	file, err := folder.OpenFile(name, readWithoutBlocking, 0)
 	if err != nil {
-		return nil, err
+		return nil, located(err, found)
 	}
 	opened := &body{file: file, found: found}
-	if opened.state, err = opened.currentState(); err != nil {
+	opened.state, err = opened.currentState()
+	if err == nil && !holdsDirectly(folder, name, found.info) {
+		err = changedError(found)
+	}
+	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return opened, nil
+}
+
+// holdsDirectly reports whether a name in a folder is the file itself, and no link to it.
+func holdsDirectly(folder *os.Root, name string, file fs.FileInfo) bool {
+	listed, err := folder.Lstat(name)
+	return err == nil && os.SameFile(listed, file)
+}
+
+// located gives the file's whole path to an error that has only one name.
+func located(err error, file node) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return &fs.PathError{Op: "open", Path: file.path, Err: failure.Err}
+	}
+	return err
 }
 
 // body fails at its end unless the file has stayed as its record says.
@@ -73,7 +117,7 @@ func (b *body) Read(p []byte) (int, error) {
 	case err != nil:
 		return 0, err
 	case state != b.state || b.read != state.size:
-		return 0, b.changed()
+		return 0, changedError(b.found)
 	}
 	return n, io.EOF
 }
@@ -86,11 +130,11 @@ func (b *body) currentState() (fileState, error) {
 		return fileState{}, err
 	}
 	if !info.Mode().IsRegular() || !os.SameFile(info, b.found.info) {
-		return fileState{}, b.changed()
+		return fileState{}, changedError(b.found)
 	}
 	return stateOf(b.found.path, info)
 }
 
-func (b *body) changed() error {
-	return fmt.Errorf("%q changed while it was being read, and will be read again", b.found.path)
+func changedError(file node) error {
+	return fmt.Errorf("%q changed while it was being read, and will be read again", file.path)
 }

@@ -2,7 +2,10 @@ package folder
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/url"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -15,16 +18,19 @@ const keyPrefix = "file:"
 
 // Source is a folder and everything under it.
 type Source struct {
-	tree             tree
+	tree             *tree
 	urlPrefix        string
 	gate             source.Gate
 	pageSize, window int
 	parked           atomic.Pointer[parkedWalk]
 }
 
-var _ source.Finder = (*Source)(nil)
+var (
+	_ source.Finder  = (*Source)(nil)
+	_ source.Omitter = (*Source)(nil)
+)
 
-func newSource(files tree, gate source.Gate) *Source {
+func newSource(files *tree, gate source.Gate) *Source {
 	root := strings.TrimSuffix(path.Join("/", filepath.ToSlash(files.root)), "/")
 	return &Source{tree: files, urlPrefix: scheme + escapePath(root) + "/", gate: gate, pageSize: pageSize, window: window}
 }
@@ -33,29 +39,72 @@ func escapePath(path string) string { return (&url.URL{Path: path}).EscapedPath(
 
 // Traits implements [source.Source].
 func (s *Source) Traits() source.Traits {
-	return source.Traits{Place: s.tree.root, Ordered: true, Elastic: true}
+	return source.Traits{Place: s.tree.root, Ordered: true, Files: true, Elastic: true}
 }
 
 // Lookup implements [source.Finder].
 func (s *Source) Lookup(ctx context.Context, key string) (source.Record, error) {
-	file, err := s.find(ctx, key, s.tree.exactChild)
+	path, err := s.begin(ctx, key)
 	if err != nil {
 		return source.Record{}, err
+	}
+	path, asFolder := strings.CutSuffix(path, "/")
+	file, rest, err := s.tree.find(path, s.tree.exactChild)
+	switch left, omitted := errors.AsType[*leftOut](err); {
+	case omitted:
+		return s.describeLeftOut(key, rest, left)
+	case err != nil:
+		return source.Record{}, s.translate(key, err)
+	case file.info.IsDir() && s.tree.excludes(asText(path)+"/"):
+		return s.describeLeftOut(key, "", errNothingWanted)
+	case file.info.IsDir() && s.tree.leadsToUnwanted(file, ""):
+		return s.describeLeftOut(key, "", errLeadsToUnwanted)
+	case file.info.IsDir() || asFolder:
+		return source.Record{}, s.translate(key, errNoSuchFile)
 	}
 	record, err := s.describe(key, file)
 	return record, s.translate(key, err)
 }
 
-func (s *Source) find(ctx context.Context, key string, child func(node, string) (node, error)) (node, error) {
+// describeLeftOut is given the end of the key, from the name that is left out.
+func (s *Source) describeLeftOut(key, rest string, left *leftOut) (source.Record, error) {
+	path := key[len(keyPrefix):]
+	if _, err := os.Lstat(filepath.Join(s.tree.root, path)); isAbsent(err) {
+		return source.Record{}, s.translate(key, err)
+	}
+	reason := left.reason
+	if _, inside, _ := strings.Cut(rest, "/"); inside != "" {
+		folder := strings.TrimSuffix(strings.TrimSuffix(path, "/"), inside)
+		reason = fmt.Sprintf("it is in %q, which is left out: %s", folder, reason)
+	}
+	return leftOutRecord(path, reason), nil
+}
+
+// Omits implements [source.Omitter].
+func (s *Source) Omits(path string) string {
+	found, rest, err := s.tree.find(path, s.tree.child)
+	left, omitted := errors.AsType[*leftOut](err)
+	switch {
+	case omitted:
+		return left.reason
+	case err != nil && !isAbsent(err):
+		return ""
+	case s.tree.leadsToUnwanted(found, rest):
+		return errLeadsToUnwanted.reason
+	}
+	return s.tree.wouldIgnore(found, rest)
+}
+
+// begin draws on the budget, and returns a key's path.
+func (s *Source) begin(ctx context.Context, key string) (path string, err error) {
 	if err := s.gate.Wait(ctx, 1); err != nil {
-		return node{}, err
+		return "", err
 	}
 	path, ours := strings.CutPrefix(key, keyPrefix)
 	if !ours {
-		return node{}, s.translate(key, errLeftOut)
+		return "", s.translate(key, errNoSuchFile)
 	}
-	file, err := s.tree.find(path, child)
-	return file, s.translate(key, err)
+	return path, nil
 }
 
 // translate types an error met on the way to a key's file.
@@ -74,12 +123,12 @@ func (s *Source) describe(key string, file node) (source.Record, error) {
 	if err != nil {
 		return source.Record{}, err
 	}
-	return s.record(key, state), nil
+	return s.record(key, file, state), nil
 }
 
-func (s *Source) record(key string, state fileState) source.Record {
+func (s *Source) record(key string, file node, state fileState) source.Record {
 	relative := key[len(keyPrefix):]
-	return source.Record{
+	record := source.Record{
 		Key:         key,
 		Fingerprint: state.fingerprint(),
 		KeyIsPath:   true,
@@ -88,6 +137,15 @@ func (s *Source) record(key string, state fileState) source.Record {
 		Modified:    state.modifiedAt(),
 		URL:         s.urlPrefix + escapePath(relative),
 	}
+	if file.linked {
+		record.RealPath = s.tree.relative(file.path, false)
+	}
+	return record
+}
+
+// leftOutRecord takes a file's path, or a folder's with its final slash.
+func leftOutRecord(path, reason string) source.Record {
+	return source.Record{Key: keyPrefix + path, KeyIsPath: true, Path: asText(path), LeftOut: reason}
 }
 
 // asText lets a path travel as JSON. The key and the URL keep the exact bytes.

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/git-pkgs/gitignore"
+
+	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -21,8 +25,31 @@ const separator = string(filepath.Separator)
 type tree struct {
 	// root and output are absolute and free of links. Output is empty unless it is under root.
 	root, output string
-	// excludes, if set, spares a listing the folders that are not wanted. Their files can still be looked up.
+	// excludes spares a listing the folders that are not wanted. Their files can still be looked up.
 	excludes func(path string) bool
+	// includes takes what git ignores.
+	includes func(path string) bool
+	// obeysGit says that a checkout's ignore files count.
+	obeysGit bool
+
+	matchers *memo[identity.Hash, *gitignore.Matcher]
+	names    *memo[folderVersion, []string]
+}
+
+func newTree(env source.Env, obeysGit bool) *tree {
+	never := func(string) bool { return false }
+	t := &tree{
+		excludes: never, includes: never, obeysGit: obeysGit,
+		matchers: newMemo[identity.Hash, *gitignore.Matcher](64),
+		names:    newMemo[folderVersion, []string](16),
+	}
+	if env.Excludes != nil {
+		t.excludes = env.Excludes
+	}
+	if env.Includes != nil {
+		t.includes = env.Includes
+	}
+	return t
 }
 
 // node is a regular file or a folder.
@@ -32,17 +59,33 @@ type node struct {
 	info fs.FileInfo
 	// linked says that the way here led through a link.
 	linked bool
+	// ignores holds within a folder. It is nil outside a checkout.
+	ignores *ignores
 }
 
-var errLeftOut = errors.New("left out")
+func (n node) pathOf(name string) string {
+	return strings.TrimSuffix(n.path, separator) + separator + name
+}
+
+// leftOut is something that exists, but is no part of the source.
+type leftOut struct{ reason string }
+
+func (e *leftOut) Error() string { return e.reason }
+
+// Env.Excludes gives no reasons, so these two are all that can be said.
+var (
+	errNothingWanted   = &leftOut{reason: "nothing in it is wanted"}
+	errLeadsToUnwanted = &leftOut{reason: "it is a link to a place that is left out"}
+)
+
+// errNoSuchFile is for a key that no listing could give.
+var errNoSuchFile = errors.New("no such file")
 
 // isAbsent tells "not a part of the source" from "could not look".
 func isAbsent(err error) bool {
-	return errors.Is(err, errLeftOut) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	_, left := errors.AsType[*leftOut](err)
+	return left || errors.Is(err, errNoSuchFile) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
-
-// isHidden matches dot-files and Office's lock files.
-func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") }
 
 // below returns the rest of a path that is the folder or lies under it.
 func below(folder, path string) (rest string, ok bool) {
@@ -72,10 +115,13 @@ func (t *tree) isOutput(path string) bool {
 	return t.output != "" && under
 }
 
-// holds reports whether a path that is free of links is a part of the source.
-func (t *tree) holds(path string) bool {
-	rest, under := below(t.root, path)
-	return under && !t.isOutput(path) && !slices.ContainsFunc(strings.Split(rest, separator), isHidden)
+// relative turns a path under the root into one that patterns can match.
+func (t *tree) relative(path string, isFolder bool) string {
+	rest, _ := below(t.root, path)
+	if isFolder && rest != "" {
+		rest += separator
+	}
+	return asText(filepath.ToSlash(rest))
 }
 
 // top returns the root. Without it nothing can be called absent.
@@ -92,59 +138,93 @@ func (t *tree) top() (node, error) {
 	return node{path: t.root, info: info}, nil
 }
 
-func (t *tree) child(parent node, name string) (found node, err error) {
-	found = node{path: strings.TrimSuffix(parent.path, separator) + separator + name, linked: parent.linked}
-	if isHidden(name) || t.isOutput(found.path) {
-		return node{}, errLeftOut
+// start returns the root, ready for a descent.
+func (t *tree) start() (node, error) {
+	top, err := t.top()
+	if err != nil {
+		return node{}, err
 	}
-	if found.info, err = os.Lstat(found.path); err == nil && found.info.Mode()&fs.ModeSymlink != 0 {
-		found, err = t.follow(parent, found.path)
-	}
-	if err == nil && !found.info.IsDir() && !found.info.Mode().IsRegular() {
-		return node{}, errLeftOut
+	top.ignores, err = t.ignoresAtRoot()
+	return top, err
+}
+
+// child takes one step down, through a link if need be.
+func (t *tree) child(parent node, name string) (node, error) {
+	found, err := t.entry(parent, name)
+	if err == nil && found.info.Mode()&fs.ModeSymlink != 0 {
+		return t.follow(parent, found.path)
 	}
 	return found, err
 }
 
-// follow resolves a link. A path passes through one link to a folder at most:
-// that ends every cycle, and keeps a web of links from multiplying a listing.
-// Nothing is lost by it, since each target is also listed where it really lies.
-func (t *tree) follow(parent node, link string) (node, error) {
-	target, err := filepath.EvalSymlinks(link)
-	if failure, ok := errors.AsType[*fs.PathError](err); ok && t.holds(failure.Path) {
+// entry is child, but returns a link as it is.
+func (t *tree) entry(parent node, name string) (found node, err error) {
+	found = node{path: parent.pathOf(name), linked: parent.linked}
+	if found.info, err = os.Lstat(found.path); err != nil {
 		return node{}, err
 	}
-	if err != nil || !t.holds(target) {
-		return node{}, errLeftOut
+	switch mode := found.info.Mode(); {
+	case t.isOutput(found.path):
+		err = &leftOut{reason: "it is Tidemark's output folder"}
+	case mode.IsRegular():
+		_, err = t.admit(parent.ignores, found.path, false)
+	case mode.IsDir():
+		found.ignores, err = t.enter(parent.ignores, found.path)
+	case mode&fs.ModeSymlink != 0:
+		_, err = t.admit(parent.ignores, found.path, parent.ignores != nil && leadsToFolder(found.path))
+	default:
+		err = &leftOut{reason: "it is a pipe, a socket, a device or some other special file"}
 	}
-	info, err := os.Lstat(target)
-	if err != nil {
-		return node{}, err
-	}
-	if _, leadsUp := below(target, parent.path); info.IsDir() && (parent.linked || leadsUp) {
-		return node{}, errLeftOut
-	}
-	return node{path: target, info: info, linked: true}, nil
+	return found, err
 }
 
-// find descends to the file at a slash-separated path, taking each step by child.
-func (t *tree) find(path string, child func(node, string) (node, error)) (node, error) {
-	at, err := t.top()
-	if err != nil {
+// subfolder is child for a listing. It takes a path from the root, with its final slash.
+func (t *tree) subfolder(parent node, folder string) (node, error) {
+	// A folder that is not wanted is not even looked at: it may be a mount that hangs.
+	if t.excludes(asText(folder)) {
+		return node{}, errNothingWanted
+	}
+	found, err := t.child(parent, path.Base(folder))
+	switch {
+	case err != nil:
 		return node{}, err
+	case !found.info.IsDir():
+		return node{}, errNoSuchFile
+	case t.leadsToUnwanted(found, ""):
+		return node{}, errLeadsToUnwanted
 	}
+	return found, nil
+}
+
+// leadsToUnwanted reports whether a node was reached by a link, and its real path, with rest added, is excluded.
+func (t *tree) leadsToUnwanted(at node, rest string) bool {
+	return at.linked && t.excludes(t.relative(at.path, at.info.IsDir())+asText(rest))
+}
+
+// find descends along a slash-separated path, taking each step by child. If a
+// step fails, it returns the folder that it reached and the rest of the path.
+func (t *tree) find(path string, child func(node, string) (node, error)) (at node, rest string, err error) {
 	for name := range strings.SplitSeq(path, "/") {
-		if !filepath.IsLocal(name) || strings.ContainsAny(name, separator+"\x00") {
-			return node{}, errLeftOut
-		}
-		if at, err = child(at, name); err != nil {
-			return node{}, err
+		if name == "." || !filepath.IsLocal(name) || strings.ContainsAny(name, separator+"\x00") {
+			return node{}, path, errNoSuchFile
 		}
 	}
-	if at.info.IsDir() {
-		return node{}, errLeftOut
+	if at, err = t.start(); err != nil {
+		return node{}, path, err
 	}
-	return at, nil
+	for rest = path; rest != ""; {
+		name, further, _ := strings.Cut(rest, "/")
+		next, err := child(at, name)
+		// What lay under a link that now leads nowhere is missing, as when a drive is away.
+		if further != "" && (err == nil && !next.info.IsDir() || isAbsent(err) && !leadsToFolder(at.pathOf(name))) {
+			err = errNoSuchFile
+		}
+		if err != nil {
+			return at, rest, err
+		}
+		at, rest = next, further
+	}
+	return at, "", nil
 }
 
 // explain adds the remedy to an error of the file system.

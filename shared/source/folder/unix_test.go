@@ -15,51 +15,26 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
 
-func TestOnlyLinksWithinTheSourceAreFollowed(t *testing.T) {
-	f := newFixture(t, "a/1.md", "b/2.md", ".env", ".git/config", "out/ledger.db", "../docs-private/secret.md")
-	f.env.Output = f.path("out")
-	for link, target := range map[string]string{
-		"relative.md": "a/1.md", "absolute.md": f.path("a/1.md"), "a/to-b": "../b", "b/to-a": "../a",
-		"secret.md": "../docs-private/secret.md", "private": "../docs-private",
-		"env": ".env", "git": ".git", "config": ".git/config", "ledger": "out/ledger.db",
-		"a/up": "..", "a/here": ".", "self": "self", "dangling": "nowhere",
-	} {
-		f.must(os.Symlink(target, f.path(link)))
-	}
-	followed := []string{"a/1.md", "a/to-b/2.md", "absolute.md", "b/2.md", "b/to-a/1.md", "relative.md"}
-	f.wantFiles(followed...)
-	for _, name := range followed {
-		f.read(name)
-	}
-	f.wantError(source.ErrNotFound, "secret.md", "private/secret.md", "env", "git/config", "config", "ledger",
-		"a/up/b/2.md", "a/here/1.md", "a/to-b/to-a/1.md", "self", "dangling")
-}
-
 func TestAPipeNeverBlocks(t *testing.T) {
-	f := newFixture(t, "a.md", "b.md")
+	f := newFixture(t, "a.md", "b.md", "c/d.md")
 	f.must(syscall.Mkfifo(f.path("pipe"), 0o644))
 	f.must(os.Symlink("pipe", f.path("link")))
-	f.wantFiles("a.md", "b.md")
-	f.wantError(source.ErrNotFound, "pipe", "link")
+	f.wantFiles("a.md", "b.md", "c/d.md")
+	f.wantLeftOut("a pipe", "pipe", "link")
 
 	src := f.open()
-	found, err := src.tree.find("b.md", src.tree.child)
+	found, _, err := src.tree.find("b.md", src.tree.child)
 	f.must(err)
 	f.move("pipe", "b.md")
 	if _, err := src.open(found); err == nil {
 		t.Error("opened a pipe that took a file's place")
 	}
-}
-
-func TestALinkMadeAtTheLastMomentCannotLeadOutside(t *testing.T) {
-	f := newFixture(t, "a/b.md")
-	src := f.open()
-	found, err := src.tree.find("a/b.md", src.tree.child)
+	found, _, err = src.tree.find("c/d.md", src.tree.child)
 	f.must(err)
-	f.move("a", "../moved")
-	f.must(os.Symlink("../moved", f.path("a")))
+	f.move("c", "e")
+	f.move("b.md", "c")
 	if _, err := src.open(found); err == nil {
-		t.Error("opened a file outside the root")
+		t.Error("opened a pipe that took a folder's place")
 	}
 }
 

@@ -37,10 +37,12 @@ type openFolder struct {
 	unread bool
 }
 
-// entry is a name that was a file when its folder was read.
+// entry is a name that was a file when its folder was read, or a folder that is not entered.
 type entry struct {
 	folder *openFolder
 	name   string
+	// leftOut is why a folder is not entered.
+	leftOut string
 }
 
 func (e entry) path() string { return e.folder.prefix + e.name }
@@ -64,8 +66,13 @@ func (w *walk) next(ctx context.Context, count int) (entries []entry, gaps []sou
 			}
 			failed, err = folder.prefix, w.read(folder)
 		case strings.HasSuffix(folder.names[0], "/"):
-			failed = folder.prefix + folder.names[0]
-			err = w.descend(folder)
+			name := folder.names[0]
+			// A folder that is left out midway would be listed after its own files.
+			resuming := strings.HasPrefix(folder.after, name)
+			failed, err = folder.prefix+name, w.descend(folder)
+			if left, ok := errors.AsType[*leftOut](err); ok && !resuming {
+				entries = append(entries, entry{folder: folder, name: name, leftOut: left.reason})
+			}
 		default:
 			entries = append(entries, entry{folder: folder, name: folder.advance()})
 			continue
@@ -95,11 +102,8 @@ func (w *walk) descend(parent *openFolder) error {
 		after = ""
 	}
 	name := parent.advance()
-	if excludes := w.tree.excludes; excludes != nil && excludes(asText(parent.prefix+name)) {
-		return nil
-	}
-	folder, err := w.tree.child(parent.node, strings.TrimSuffix(name, "/"))
-	if err == nil && folder.info.IsDir() {
+	folder, err := w.tree.subfolder(parent.node, parent.prefix+name)
+	if err == nil {
 		w.open = append(w.open, &openFolder{node: folder, prefix: parent.prefix + name, after: after, unread: true})
 	}
 	return err
@@ -111,7 +115,7 @@ func (w *walk) read(folder *openFolder) error {
 	ceiling := "" // once set, the highest name that this reading keeps
 	err := eachEntry(folder.path, func(entry fs.DirEntry) {
 		name := entry.Name()
-		if w.sortsAsFolder(folder.node, entry) {
+		if sortsAsFolder(folder.node, entry) {
 			name += "/"
 		}
 		holdsPosition := strings.HasSuffix(name, "/") && name != folder.after && strings.HasPrefix(folder.after, name)
@@ -131,12 +135,11 @@ func (w *walk) read(folder *openFolder) error {
 	return err
 }
 
-func (w *walk) sortsAsFolder(parent node, entry fs.DirEntry) bool {
+func sortsAsFolder(parent node, entry fs.DirEntry) bool {
 	if entry.Type()&fs.ModeSymlink == 0 {
 		return entry.IsDir()
 	}
-	target, err := w.tree.child(parent, entry.Name())
-	return err == nil && target.info.IsDir()
+	return leadsToFolder(parent.pathOf(entry.Name()))
 }
 
 func eachEntry(path string, visit func(fs.DirEntry)) error {

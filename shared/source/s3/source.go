@@ -41,7 +41,7 @@ func newSource(client *client, options Options, settings aws.Config, host string
 
 // Traits implements [source.Source].
 func (s *Source) Traits() source.Traits {
-	return source.Traits{Place: s.place, Ordered: true, Ranged: true, Elastic: true}
+	return source.Traits{Place: s.place, Ordered: true, Ranged: true, Files: true, Elastic: true}
 }
 
 // Close lets go of idle connections.
