@@ -109,6 +109,15 @@ func TestAnIncludeTakesWhatItNames(t *testing.T) {
 	}
 }
 
+func TestAnObjectNamedLikeAFolderMustBeIncludedToo(t *testing.T) {
+	u := newUser(t)
+	u.write("tidemark.yaml", `sources: [{name: docs, url: "s3://docs", include: ["public/**"]}]`)
+	u.bucket.Put("hr/", "hr/")
+	u.bucket.Put("public/a/", "public/a/")
+	u.run(0, "sync", "--json").counts(engine.Counts{Listed: 2, Skipped: 1, Fetched: 1, Created: 1})
+	u.holdsPaths("public/a/")
+}
+
 func TestACheckoutLeavesOutWhatGitIgnores(t *testing.T) {
 	u := newUser(t)
 	u.writeAll(".git/HEAD", "README.md", "prod.env", "node_modules/a/README.md", "node_modules/a/index.js", "node_modules/b/README.md")

@@ -109,7 +109,10 @@ func caseless(b byte) byte { return b | 0x20 }
 
 // kindsOf returns the kinds of clutter that a name belongs to.
 func kindsOf(name string, folder bool) (found kinds) {
-	// In a bucket's keys these are names like any other.
+	// A key made from a relative path, Windows' included, has dots that hide nothing.
+	for strings.HasPrefix(name, `.\`) || strings.HasPrefix(name, `..\`) {
+		_, name, _ = strings.Cut(name, `\`)
+	}
 	if name == "" || name == "." || name == ".." {
 		return 0
 	}

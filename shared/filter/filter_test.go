@@ -13,7 +13,7 @@ import (
 func TestClutterIsLeftOutAtAnyDepthWithItsReason(t *testing.T) {
 	files, others := New(nil, nil, true), New(nil, nil, false)
 	for reason, paths := range map[string][]string{
-		"it is hidden":             {".env", ".ssh/", "..."},
+		"it is hidden":             {".env", ".ssh/", "...", `.\.env`},
 		"it is in a hidden folder": {".ssh/id_ed25519", ".github/a/"},
 		"version control":          {".git/config", ".git", ".svn/"},
 		"it is a recycle bin":      {"#recycle/"},
@@ -47,7 +47,7 @@ func TestDocumentsThatResembleClutterAreWanted(t *testing.T) {
 	for _, path := range []string{
 		"Recycling/a.md", "Recycled/a.md", "Recycler/a.md", "recycle/a.md", "Trash/a.md", "snapshots/a.md", "snapshot/a.md", "#recycle", "#recycle plan/a.md",
 		"tmp/a.md", "Temp/a.md", "a.tmp/b.md", "a.tmp.md", "a.tmpl", "Cargo.lock", "part", "a.part1.rar", "Downloads/a.pdf", "Thumbs.db.md", "Icon",
-		"#1 priority.md", "#", "#general/a.md", "~notes.md", "@ann/a.md", "$100.md", "lost and found/a.md", "a/../b.md", "./a.md", "a//b.md", "\xff", "",
+		"#1 priority.md", "#", "#general/a.md", "~notes.md", "@ann/a.md", "$100.md", "lost and found/a.md", "a/../b.md", "./a.md", `..\..\a.md`, "a//b.md", "\xff", "",
 	} {
 		if got := f.Objection(path); got != "" {
 			t.Errorf("%q: %s", path, got)

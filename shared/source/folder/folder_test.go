@@ -174,7 +174,7 @@ func TestAnExcludedFolderIsNotEntered(t *testing.T) {
 	f.filter(nil, []string{"**/modules/**"})
 	f.wantFiles("a/modules.md", "a/z", "b/modules")
 	records := sourcetest.List(t, f.open(), "").Records
-	if len(records) != 5 || records["file:a/modules/"].LeftOut == "" || records["file:modules/"].Path != "modules/" || f.lookup("modules/").LeftOut == "" {
+	if len(records) != 5 || records["file:a/modules/"].LeftOut == "" || records["file:modules/"].Path != "modules/" || f.lookup("modules").Path != "modules/" {
 		t.Errorf("each folder should be one record: %+v", records)
 	}
 	f.lookup("modules/3") // so that inspect can say why it is left out

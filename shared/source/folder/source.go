@@ -56,7 +56,8 @@ func (s *Source) Lookup(ctx context.Context, key string) (source.Record, error) 
 	case err != nil:
 		return source.Record{}, s.translate(key, err)
 	case file.info.IsDir() && s.tree.excludes(asText(path)+"/"):
-		return s.describeLeftOut(key, "", errNothingWanted)
+		// The engine objects to this path itself, and knows the reason.
+		return source.Record{Key: key, KeyIsPath: true, Path: asText(path) + "/"}, nil
 	case file.info.IsDir() && s.tree.leadsToUnwanted(file, ""):
 		return s.describeLeftOut(key, "", errLeadsToUnwanted)
 	case file.info.IsDir() || asFolder:

@@ -65,6 +65,10 @@ func (s *Source) read(ctx context.Context, method, key string) (source.Value, er
 	modified, _ := http.ParseTime(response.Header.Get("Last-Modified")) // zero is unknown
 	etag := strings.TrimPrefix(response.Header.Get("Etag"), "W/")
 	record := s.record(object, etag, max(response.ContentLength, 0), modified)
+	if record.LeftOut != "" && method == http.MethodGet {
+		response.Body.Close()
+		return source.Value{}, source.Errorf(source.ErrNotFound, "%q is left out: %s", key, record.LeftOut)
+	}
 	return source.Value{Record: record, ContentType: contentType(response.Header), Body: body{response.Body, record.URL}}, nil
 }
 

@@ -99,7 +99,9 @@ func (o *Options) Open(ctx context.Context, env source.Env) (source.Source, erro
 	if err != nil {
 		return nil, err
 	}
-	return newSource(bucket, *o, settings, host), nil
+	src := newSource(bucket, *o, settings, host)
+	src.excludes = env.Excludes
+	return src, nil
 }
 
 func (o *Options) provider() string { return cmp.Or(strings.ToLower(o.Provider), providerS3) }

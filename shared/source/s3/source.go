@@ -19,6 +19,8 @@ type Source struct {
 	settings aws.Config
 	place    string
 	pageSize int
+	// excludes may be nil.
+	excludes func(path string) bool
 	// keyPrefix and urlPrefix go before an object's key.
 	keyPrefix, urlPrefix string
 	probing              sync.Mutex
@@ -84,6 +86,10 @@ func (s *Source) record(object, etag string, size int64, modified time.Time) sou
 	}
 	if etag != "" {
 		record.Fingerprint = identity.OfETag(etag)
+	}
+	// The filter takes such a path for a folder's, which need match no include pattern.
+	if name, slashed := strings.CutSuffix(record.Path, "/"); slashed && s.excludes != nil && s.excludes(strings.TrimRight(name, "/")) {
+		record.LeftOut = "it is named like a folder, and a file of that name would be left out"
 	}
 	return record
 }
