@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 )
@@ -106,4 +107,66 @@ func TestASharePointDraftIsSkipped(t *testing.T) {
 func TestCheckSaysThatASecretCannotReadRestrictedAccessControl(t *testing.T) {
 	u, _, _ := tenantUser(t)
 	u.run(0, "check").says("Restricted Access Control cannot be read", "set certificate")
+}
+
+// mayRead judges the document at a path as a consumer would.
+func (u *user) mayRead(person, path string) bool {
+	u.t.Helper()
+	principals := strings.Fields(u.run(0, "principals", person).stdout.String())
+	for _, document := range enginetest.Consume(parseFeed(u.t, u.feedText())) {
+		if document.Path == path {
+			return access.Allowed(document.ACL, principals)
+		}
+	}
+	u.t.Fatalf("there is no %s", path)
+	return false
+}
+
+func TestABucketsDenialOutlastsWhatSharePointNamesOrShows(t *testing.T) {
+	const contractors = "e47a0000-0000-4000-8000-000000000001"
+	u, tenant, docs := tenantUser(t)
+	tenant.SetGroup(contractors, "sam@example.com")
+	docs.Put("a.txt", "text")
+	docs.Share("", graphtest.Group(contractors))
+	u.bucket.Put("plan.txt", "text")
+	bucket := `{name: docs, url: "s3://docs", access: [{path: "**", public: true, deny: ["group:` + contractors + `"]}]}, `
+	u.write("tidemark.yaml", strings.Replace(readTree(t, u.dir)["tidemark.yaml"], "sources: [", "sources: ["+bucket, 1))
+	u.run(0, "sync")
+
+	docs.Share("", toKim)
+	u.run(0, "sweep")
+	if u.mayRead("sam@example.com", "plan.txt") || !u.mayRead("kim@example.com", "plan.txt") {
+		t.Fatal("once no library names the group, the denial is wrong")
+	}
+	tenant.SetRoles("Sites.Read.All")
+	u.run(exitFailed, "sweep").says("GroupMember.Read.All")
+	if u.mayRead("sam@example.com", "plan.txt") {
+		t.Fatal("a denied member got in when the app's rights shrank")
+	}
+}
+
+func TestSharePointSourcesThatSeeOnlyTheirOwnSitesAreWell(t *testing.T) {
+	u := newUser(t)
+	var sources []string
+	for _, name := range []string{"sam", "kim"} {
+		// Each source is refused any site but its own.
+		tenant := graphtest.New(graphtest.Options{Roles: []string{"Sites.Selected", "GroupMember.Read.All", "User.Read.All"}})
+		t.Cleanup(tenant.Close)
+		tenant.RegisterCertificate()
+		for _, owner := range []string{"sam", "kim"} {
+			site := tenant.AddSite("/sites/" + owner)
+			site.SetGroup(graphtest.Members, graphtest.User(owner+"@example.com"))
+			site.AddLibrary("Docs").Put(owner+".txt", "text")
+		}
+		site := tenant.Site("/sites/" + name)
+		site.Select("fullcontrol")
+		sources = append(sources, fmt.Sprintf("{name: %s, url: %q, %s, certificate: app.pem}", name, site.Address(), tenant.Settings()))
+	}
+	u.write("app.pem", graphtest.Certificate())
+	u.write("tidemark.yaml", "sources: ["+strings.Join(sources, ", ")+"]")
+	u.run(0, "sync")
+	u.run(0, "sweep")
+	if !u.mayRead("sam@example.com", "Docs/sam.txt") || !u.mayRead("kim@example.com", "Docs/kim.txt") || u.mayRead("sam@example.com", "Docs/kim.txt") {
+		t.Error("the readers are not each site's own members")
+	}
 }
