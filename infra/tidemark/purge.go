@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -44,13 +45,19 @@ func (w *workspace) purge(ctx context.Context, args []string, approve bool) erro
 		return err
 	}
 	progress := w.newProgress(names)
-	options := w.options
-	options.Observe = progress.observe
-	if err = engine.New(options).Purge(ctx, name); err == nil {
-		err = w.remember(ctx, name, "")
-	}
-	progress.end(name, err)
-	result := summary{Sources: progress.stop(), unlisted: true}
-	result.Targets, err = w.deliver(ctx)
+	result := summary{unlisted: true}
+	var purgeErr error
+	err = w.repeatOnChange(ctx, func(ctx context.Context) (err error) {
+		options := w.options
+		options.Observe = progress.observe
+		if purgeErr = engine.New(options).Purge(ctx, name); purgeErr == nil {
+			done := context.WithoutCancel(ctx)
+			purgeErr = errors.Join(w.notePurge(done, name), w.remember(done, name, ""))
+		}
+		result.Targets, err = w.deliver(ctx)
+		return err
+	})
+	progress.end(name, purgeErr)
+	result.Sources = progress.stop()
 	return w.conclude(result, err)
 }

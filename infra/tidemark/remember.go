@@ -44,13 +44,35 @@ func (w *workspace) remember(ctx context.Context, name, address string) error {
 	if scheme := config.Scheme(address); secret.HasPassword(address) || scheme != "" && strings.ContainsAny(address, "@?") {
 		address = ""
 	}
-	notes, err := w.options.Ledger.ReadNotes(ctx, addresses, name)
-	if err != nil || string(notes[0].Value) == address {
+	return w.setNote(ctx, addresses, name, address)
+}
+
+// purges has a note for each source that has been purged and not synced since,
+// so that a watcher which was following it does not bring it back.
+var purges = ledger.Shelf{Name: "purges"}
+
+func (w *workspace) notePurge(ctx context.Context, name string) error {
+	return w.setNote(ctx, purges, name, "purged")
+}
+
+func (w *workspace) forgetPurge(ctx context.Context, name string) error {
+	return w.setNote(ctx, purges, name, "")
+}
+
+func (w *workspace) wasPurged(ctx context.Context, name string) (bool, error) {
+	notes, err := w.options.Ledger.ReadNotes(ctx, purges, name)
+	return err == nil && notes[0].Value != nil, err
+}
+
+// setNote writes only a value that differs. An empty one removes the note.
+func (w *workspace) setNote(ctx context.Context, shelf ledger.Shelf, name, value string) error {
+	notes, err := w.options.Ledger.ReadNotes(ctx, shelf, name)
+	if err != nil || string(notes[0].Value) == value {
 		return err
 	}
 	note := ledger.Note{Name: name, Token: ledger.NewToken()}
-	if address != "" {
-		note.Value = []byte(address)
+	if value != "" {
+		note.Value = []byte(value)
 	}
-	return w.options.Ledger.WriteNotes(ctx, addresses, note)
+	return w.options.Ledger.WriteNotes(ctx, shelf, note)
 }

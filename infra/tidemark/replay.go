@@ -29,6 +29,11 @@ Imported documents have no body to replay yet: the next sync fetches them.`,
 	return command
 }
 
+type replayResult struct {
+	Sources []replayed      `json:"sources"`
+	Targets []target.Result `json:"targets,omitempty"`
+}
+
 type replayed struct {
 	Name   string `json:"name"`
 	Events int64  `json:"replayed"`
@@ -44,42 +49,18 @@ func (w *workspace) replay(ctx context.Context, args []string, targetName string
 	if err != nil {
 		return err
 	}
-	to := w.options.Feed
-	// hasImported says that the replay is for the index that the imported documents came from.
-	hasImported := false
-	if targetName != "" {
-		targets, err := w.targets()
-		if err != nil {
+	var result replayResult
+	err = w.repeatOnChange(ctx, func(ctx context.Context) (err error) {
+		result = replayResult{}
+		if result.Sources, err = w.replaySources(ctx, names, targetName); err != nil {
 			return err
 		}
-		defer targets.Close()
-		one, err := targets.Named(targetName)
-		if err != nil {
-			return err
-		}
-		origin, err := target.Set{one}.At(ctx, ragflow.Kind, w.config.Corpus)
-		if err != nil {
-			return err
-		}
-		to, hasImported = one.Replay(), len(origin) > 0
+		result.Targets, err = w.deliver(ctx)
+		return err
+	})
+	if result.Sources == nil {
+		return err
 	}
-
-	result := struct {
-		Sources []replayed      `json:"sources"`
-		Targets []target.Result `json:"targets,omitempty"`
-	}{Sources: []replayed{}}
-	e := w.engine()
-	for _, name := range names {
-		r := replayed{Name: name}
-		if r.Events, err = e.Replay(ctx, name, to); err == nil && !hasImported {
-			r.Adopted, err = e.FetchAdopted(ctx, name)
-		}
-		if err != nil {
-			return err
-		}
-		result.Sources = append(result.Sources, r)
-	}
-	result.Targets, err = w.deliver(ctx)
 	return errors.Join(err, w.answer(result, func() {
 		for _, r := range result.Sources {
 			if w.say("%s: %s replayed", r.Name, count(r.Events, "event")); r.Adopted > 0 {
@@ -88,4 +69,39 @@ func (w *workspace) replay(ctx context.Context, args []string, targetName string
 		}
 		w.saySummary(summary{Targets: result.Targets})
 	}))
+}
+
+func (w *workspace) replaySources(ctx context.Context, names []string, targetName string) (sources []replayed, err error) {
+	to := w.options.Feed
+	// hasImported says that the replay is for the index that the imported documents came from.
+	hasImported := false
+	if targetName != "" {
+		targets, err := w.targets()
+		if err != nil {
+			return nil, err
+		}
+		defer targets.Close()
+		one, err := targets.Named(targetName)
+		if err != nil {
+			return nil, err
+		}
+		origin, err := target.Set{one}.At(ctx, ragflow.Kind, w.config.Corpus)
+		if err != nil {
+			return nil, err
+		}
+		to, hasImported = one.Replay(), len(origin) > 0
+	}
+
+	e := w.engine()
+	for _, name := range names {
+		r := replayed{Name: name}
+		if r.Events, err = e.Replay(ctx, name, to); err == nil && !hasImported {
+			r.Adopted, err = e.FetchAdopted(ctx, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, r)
+	}
+	return sources, nil
 }

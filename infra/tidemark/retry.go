@@ -24,12 +24,7 @@ func (a *app) retryCommand() *cobra.Command {
 }
 
 func (w *workspace) retry(ctx context.Context, args []string) error {
-	if len(args) == 0 {
-		if err := w.addRemembered(ctx); err != nil {
-			return err
-		}
-	}
-	chosen, err := w.choose(ctx, args, "")
+	chosen, err := w.chooseRetried(ctx, args)
 	if err != nil {
 		return err
 	}
@@ -39,10 +34,26 @@ func (w *workspace) retry(ctx context.Context, args []string) error {
 	if _, err := w.synced(ctx, nil); err != nil {
 		return err
 	}
-	return w.runAll(ctx, chosen, summary{unlisted: true}, func(runner *local.Runner, name string) error {
-		_, err := runner.Retry(ctx, name)
-		return err
+	return w.runAll(ctx, chosen, summary{unlisted: true}, func(ctx context.Context, chosen selection, progress *progress) error {
+		w.eachSource(chosen, progress, func(runner *local.Runner, name string) error {
+			_, err := runner.Retry(ctx, name)
+			return err
+		})
+		return nil
 	})
+}
+
+// chooseRetried is choose, except that all sources include those that were synced without a configuration.
+func (w *workspace) chooseRetried(ctx context.Context, args []string) (selection, error) {
+	if len(args) > 0 {
+		return w.choose(ctx, args, "")
+	}
+	if err := w.addRemembered(ctx); err != nil {
+		return selection{}, err
+	}
+	all, err := w.chooseAll(ctx, "")
+	all.again = func(ctx context.Context) (selection, error) { return w.chooseRetried(ctx, nil) }
+	return all, err
 }
 
 func (w *workspace) retryInStack(ctx context.Context, chosen selection, all bool) (err error) {

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
-	"github.com/tidemark-sync/tidemark/shared/engine"
 )
 
 var bareAddress = regexp.MustCompile(`(?i)^([a-z0-9-]+\.)+(com|so|us|cn|de)/`)
@@ -25,6 +24,20 @@ type selection struct {
 	names []string
 	// address is set for a source that is not in the configuration.
 	address string
+	// from is the configuration that they were chosen from, and again chooses from a later one.
+	from  *config.Config
+	again func(context.Context) (selection, error)
+}
+
+// none returns the same choice at a time when it has no sources.
+func (s selection) none() selection { return selection{again: s.again} }
+
+// chooseAgain returns what a choice comes to under the configuration as it is now, which may be no source.
+func (w *workspace) chooseAgain(ctx context.Context, chosen selection) (selection, error) {
+	if chosen.from == w.config {
+		return chosen, nil
+	}
+	return chosen.again(ctx)
 }
 
 // choose returns the source that args names, or else all that are configured.
@@ -38,7 +51,7 @@ func (w *workspace) choose(ctx context.Context, args []string, name string) (sel
 		if name != "" && name != typed {
 			return selection{}, usagef("--name is for a folder or URL, and %q is a configured source", typed)
 		}
-		return selection{names: []string{typed}}, nil
+		return w.chooseNamed(typed), nil
 	}
 	if w.deployed != nil {
 		return selection{}, usagef("the stack has no such source; it has %s", listOf(namesOf(w.config.Sources)))
@@ -61,26 +74,38 @@ func (w *workspace) choose(ctx context.Context, args []string, name string) (sel
 		if remembered[typed] == "" || name != "" {
 			return selection{}, usagef("%q is neither a folder nor a configured source; the configuration has %s", typed, listOf(namesOf(w.config.Sources)))
 		}
-		settings = config.NewSource(typed, remembered[typed])
+		settings, name = config.NewSource(typed, remembered[typed]), typed
 	}
-	i := w.indexOf(settings.Name)
-	switch {
-	case i < 0:
-		settings.Typed = true
-		w.config.Sources = append(w.config.Sources, settings)
-		return selection{[]string{settings.Name}, settings.URL}, nil
-	case w.samePlace(ctx, settings):
-		// Its filters and access rules must apply however it is called.
-		return selection{names: []string{settings.Name}}, nil
+	chosen, err := w.choosePlace(ctx, place{settings: settings, named: name != ""})
+	if err != nil || slices.Contains(chosen.names, settings.Name) {
+		return chosen, err
 	}
-	return selection{}, usagef("the name %q is configured for another place: choose another with --name", settings.Name)
+	remembered, err := w.rememberedAddresses(ctx)
+	if remembered[settings.Name] == settings.URL {
+		w.log.Warn(w.pasteable("this place is configured under another name; what was synced under its own stays as it is until `tidemark purge "+
+			settings.Name+" --approve`"), "source", listOf(chosen.names))
+	}
+	return chosen, err
+}
+
+// chooseNamed never takes the name for a folder's, should its source leave the configuration.
+func (w *workspace) chooseNamed(name string) selection {
+	chosen := selection{from: w.config, again: func(context.Context) (selection, error) { return w.chooseNamed(name), nil }}
+	if w.indexOf(name) >= 0 {
+		chosen.names = []string{name}
+	}
+	return chosen
+}
+
+func (w *workspace) chooseConfigured() selection {
+	return selection{names: namesOf(w.config.Sources), from: w.config, again: func(context.Context) (selection, error) { return w.chooseConfigured(), nil }}
 }
 
 func (w *workspace) chooseAll(ctx context.Context, name string) (all selection, err error) {
 	if name != "" {
 		return all, usagef("--name needs a folder or URL to name")
 	}
-	if all.names = namesOf(w.config.Sources); len(all.names) > 0 {
+	if all = w.chooseConfigured(); len(all.names) > 0 {
 		return all, nil
 	}
 	remembered, err := w.rememberedAddresses(ctx)
@@ -127,23 +152,6 @@ func namesOf(sources []config.Source) []string {
 }
 
 func listOf(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
-
-// samePlace reports whether a source is the one that is configured under its name.
-func (w *workspace) samePlace(ctx context.Context, settings config.Source) bool {
-	placeIn := func(configuration *config.Config) string {
-		options := w.options
-		options.Config = configuration
-		e := engine.New(options)
-		defer e.Close()
-		src, err := e.Source(ctx, settings.Name)
-		if err != nil {
-			return ""
-		}
-		return src.Traits().Place
-	}
-	place := placeIn(&config.Config{Sources: []config.Source{settings}})
-	return place != "" && place == placeIn(w.config)
-}
 
 // synced returns the source that args names, or else all that the ledger knows.
 // They need not be configured.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,25 +27,39 @@ healthy, backfilling, throttled, held or failing.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeSource,
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.within(command.Context(), func(w *workspace) error { return w.status(command.Context(), args) })
+			return a.withinAny(command.Context(), func(w *workspace) error { return w.status(command.Context(), args) })
 		},
 	}
 }
 
 type overview struct {
-	Sources []engine.Status `json:"sources"`
-	Targets []target.Status `json:"targets,omitempty"`
+	Sources []engine.Status      `json:"sources"`
+	Groups  []engine.GroupStatus `json:"groups,omitempty"`
+	Targets []target.Status      `json:"targets,omitempty"`
 	// Readers are an output folder's, and Queues a stack's.
 	Readers []readerStatus `json:"readers,omitempty"`
 	Queues  []queueStatus  `json:"queues,omitempty"`
+	// Error says why the configuration is invalid.
+	Error string `json:"error,omitempty"`
 }
 
-func (w *workspace) status(ctx context.Context, args []string) (err error) {
+// status shows what the ledger knows also if the file is invalid, and then ends with that error.
+func (w *workspace) status(ctx context.Context, args []string) error {
+	return errors.Join(w.showStatus(ctx, args), w.invalid)
+}
+
+func (w *workspace) showStatus(ctx context.Context, args []string) (err error) {
 	var o overview
+	if w.invalid != nil {
+		o.Error = w.explain(w.invalid)
+	}
 	if o.Sources, err = w.sourceStatus(ctx, args); err != nil {
 		return err
 	}
 	if len(args) == 0 {
+		if o.Groups, err = w.engine().GroupStatus(ctx); err != nil {
+			return err
+		}
 		targets, err := w.targets()
 		if err != nil {
 			return err
@@ -66,6 +81,12 @@ func (w *workspace) status(ctx context.Context, args []string) (err error) {
 		}
 		for _, s := range o.Sources {
 			w.saySource(s)
+		}
+		for _, g := range o.Groups {
+			w.say("groups %s: %s", g.Name, g.Health)
+			w.sayRemedy(g.Cause, g.Next)
+			w.sayField("defines", count(int64(g.Groups), "group"))
+			w.sayField("last success", ago(g.LastSuccess))
 		}
 		for _, t := range o.Targets {
 			w.sayTarget(t)
@@ -99,6 +120,8 @@ func (w *workspace) sourceStatus(ctx context.Context, args []string) ([]engine.S
 		s := &statuses[i]
 		purge := w.pasteable("`tidemark purge " + s.Name + " --approve`")
 		switch s.Next = w.pasteable(s.Next); {
+		case w.invalid != nil:
+			w.blameConfiguration(s)
 		case s.Configured:
 		case s.Health == engine.Failing && s.LastSuccess.IsZero() && s.Documents == 0:
 			s.Warnings = append(s.Warnings, "it has never been synced; if its address was mistyped, "+purge+" forgets it")
@@ -109,6 +132,15 @@ func (w *workspace) sourceStatus(ctx context.Context, args []string) ([]engine.S
 	return statuses, err
 }
 
+// blameConfiguration makes the invalid file a source's first trouble: whatever its edit was to take away is still there.
+func (w *workspace) blameConfiguration(s *engine.Status) {
+	if s.Cause != "" {
+		s.Warnings = append(s.Warnings, s.Cause)
+	}
+	s.Health, s.Cause = engine.Failing, "the configuration is invalid, so no edit of it is applied: "+w.explain(w.invalid)
+	s.Next = fmt.Sprintf("Fix %s, then run %s; a watcher reads it again by itself", w.configPath, w.pasteable("`tidemark sync`"))
+}
+
 func (a *app) saySource(s engine.Status) {
 	a.say("%s: %s", s.Name, s.Health)
 	a.sayRemedy(s.Cause, s.Next)
@@ -116,7 +148,8 @@ func (a *app) saySource(s engine.Status) {
 		a.sayField("place", s.Place)
 	}
 	a.sayField("documents", strings.Join(append([]string{humanize.Comma(s.Documents) + " in the corpus"},
-		nonZero(figure{s.Backlog, "waiting"}, figure{s.Held, "held"}, figure{s.Failing, "failing"}, figure{s.Skipped, "skipped"})...), ", "))
+		nonZero(figure{s.Backlog, "waiting"}, figure{s.Held, "held"}, figure{s.Failing, "failing"}, figure{s.Skipped, "skipped"},
+			figure{s.Unreadable, "that no one can read"})...), ", "))
 	a.sayField("last success", ago(s.LastSuccess))
 	a.sayField("last sweep", ago(s.LastSweep))
 	a.sayField("budget", describeBudget(s.Budget))

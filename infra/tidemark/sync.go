@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/local"
@@ -135,16 +135,64 @@ func (a *app) sync(ctx context.Context, args []string, flags syncFlags, message 
 		if w.folder.Lacks(local.LedgerName) {
 			result.note = fmt.Sprintf("Documents go to %s, and events to %s.", filepath.Join(w.out, local.CorpusName), filepath.Join(w.out, local.FeedName))
 		}
-		return w.runAll(ctx, chosen, result, func(runner *local.Runner, name string) error {
+		return w.runAll(ctx, chosen, result, w.syncChosen(message))
+	})
+}
+
+// syncChosen returns the work of a sync or sweep.
+func (w *workspace) syncChosen(message queue.Message) attempt {
+	// reindexing has the sources whose ledger holds the request, so that another attempt does not repeat it.
+	reindexing := map[string]bool{}
+	return func(ctx context.Context, chosen selection, progress *progress) error {
+		groupsErr := w.syncGroups(ctx)
+		w.eachSource(chosen, progress, func(runner *local.Runner, name string) error {
 			message := message
-			message.Source = name
+			if message.Source = name; reindexing[name] {
+				message.Reindex = nil
+			}
 			return w.syncOne(ctx, message, chosen.address, runner.Sync)
 		})
+		for _, r := range progress.reports() {
+			reindexing[r.Name] = reindexing[r.Name] || r.Listed > 0
+		}
+		return errors.Join(groupsErr, w.syncBehind(ctx, chosen, progress))
+	}
+}
+
+// syncGroups comes before the sources, so that no document is published before a
+// group that it denies. Its failure stops no source, so it is logged at once and is never bad usage.
+func (w *workspace) syncGroups(ctx context.Context) error {
+	runner := w.runner(nil)
+	defer runner.Close()
+	err := runner.SyncGroups(ctx)
+	if err == nil || ctx.Err() != nil {
+		return nil
+	}
+	w.log.Error("not all groups could be read", "error", err)
+	return errors.New(err.Error())
+}
+
+// syncBehind lists again the chosen sources whose readers have changed with the groups that a later source published.
+func (w *workspace) syncBehind(ctx context.Context, chosen selection, progress *progress) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	behind, err := w.engine().Behind(ctx)
+	chosen.names = slices.DeleteFunc(behind, func(name string) bool {
+		return !slices.Contains(chosen.names, name) || progress.report(name).err != nil
 	})
+	w.eachSource(chosen, progress, func(runner *local.Runner, name string) error {
+		progress.restart(name)
+		return runner.Sync(ctx, queue.Message{Task: queue.List, Source: name})
+	})
+	return err
 }
 
 // syncOne hands do the message for one source, and notes the address that it was synced from.
 func (w *workspace) syncOne(ctx context.Context, message queue.Message, address string, do func(context.Context, queue.Message) error) error {
+	if err := w.forgetPurge(ctx, message.Source); err != nil {
+		return err
+	}
 	lost, err := w.writer.LostBodies(ctx, message.Source)
 	if err != nil {
 		return err
@@ -157,32 +205,6 @@ func (w *workspace) syncOne(ctx context.Context, message queue.Message, address 
 		return err
 	}
 	return errors.Join(err, w.remember(context.WithoutCancel(ctx), message.Source, address))
-}
-
-// sourcesAtOnce bounds memory and open files however many sources there are.
-const sourcesAtOnce = 8
-
-// runAll locks the output folder, works on each source, delivers, and reports in result.
-func (w *workspace) runAll(ctx context.Context, chosen selection, result summary, work func(runner *local.Runner, name string) error) error {
-	if err := w.reopen(ctx, writing); err != nil {
-		return err
-	}
-	progress := w.newProgress(chosen.names)
-	var sources errgroup.Group
-	sources.SetLimit(sourcesAtOnce)
-	for _, name := range chosen.names {
-		sources.Go(func() error {
-			runner := w.runner(progress.observe)
-			defer runner.Close()
-			progress.end(name, work(runner, name))
-			return nil
-		})
-	}
-	_ = sources.Wait() // Each source's error is in its report.
-	result.Sources = progress.stop()
-	var err error
-	result.Targets, err = w.deliver(ctx)
-	return w.conclude(result, err)
 }
 
 // trigger hands the work to a stack's functions.

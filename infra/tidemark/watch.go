@@ -2,116 +2,137 @@ package main
 
 import (
 	"context"
-	"sync"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"sync/atomic"
+	"syscall"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/engine"
+	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )
 
-// deliverEvery is how often targets are seen to between passes: to catch up, and to watch their jobs.
-const deliverEvery = time.Minute
-
-// watcher syncs each source at its own interval.
+// watcher syncs each source at its own interval. It works in rounds, one for each
+// reading of the configuration, which is replaced only between them.
 type watcher struct {
 	*workspace
-	turns  *turns
-	totals *tally
-	// changed wakes the delivery to targets.
-	changed chan struct{}
-	seats   chan struct{}
+	chosen selection
+	// plans has every source that was ever followed.
+	plans   map[string]*plan
+	totals  *tally
+	hangups chan os.Signal
+	// recorded is the watcher's last configuration that the ledger was synced under.
+	// It is an earlier one after an edit that has called for no pass yet.
+	recorded atomic.Pointer[config.Config]
+}
+
+// plan is how one source is followed. During a round it belongs to one goroutine.
+type plan struct {
+	message queue.Message
+	// settings change with anything that is configured for the source. They are empty while it is not followed.
+	settings string
+	// due is when the next pass starts. Zero puts it before all others.
+	due time.Time
+	// wake starts it sooner. Any goroutine may send.
+	wake chan struct{}
+	// begun says that a pass has started, and well that the last one had no trouble.
+	begun, well bool
+	// purged says that the source is left alone, since a command has purged it.
+	purged bool
 }
 
 func (w *workspace) watch(ctx context.Context, chosen selection, first queue.Message) error {
-	running, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	v := &watcher{workspace: w, turns: newTurns(running, w), totals: newTally(chosen.names),
-		changed: make(chan struct{}, 1), seats: make(chan struct{}, sourcesAtOnce)}
-	var loops sync.WaitGroup
-	loops.Go(func() { v.turns.giveWay(running) })
-	for _, first.Source = range chosen.names {
-		message := first
-		loops.Go(func() { stop(v.follow(running, message, chosen.address)) })
+	v := &watcher{workspace: w, plans: map[string]*plan{}, totals: newTally(nil), hangups: make(chan os.Signal, 1)}
+	signal.Notify(v.hangups, syscall.SIGHUP)
+	defer signal.Stop(v.hangups)
+	err := w.refresh(ctx)
+	if err == nil {
+		v.chosen, err = w.chooseAgain(ctx, chosen)
 	}
-	if len(w.config.Targets) > 0 {
-		loops.Go(func() { v.keepDelivering(running) })
+	if err == nil {
+		v.schedule(v.chosen.names, first)
+		err = v.runRounds(ctx)
 	}
-	loops.Wait()
 	if ctx.Err() == nil {
-		return context.Cause(running)
+		return err
 	}
 	return w.answer(summary{Sources: v.totals.reports()}, func() {})
 }
 
-// follow goes on through failures, since they pass. It returns a mistake that
-// the first pass finds in the configuration or the output folder, since that does not.
-func (v *watcher) follow(ctx context.Context, message queue.Message, address string) error {
-	name := message.Source
-	// A pass with nothing to tell is logged only if it is the first, or the first after trouble.
-	wasWell := false
+func (v *watcher) runRounds(ctx context.Context) error {
 	for first := true; ; first = false {
-		started, interval := time.Now(), v.config.Sources[v.indexOf(name)].Every
-		v.seats <- struct{}{}
-		round, began := startProgress([]string{name}, v.logProgress), false
-		err := v.turns.take(ctx, func(ctx context.Context) error {
-			began = true
-			runner := v.runner(func(name string, delta engine.Counts) {
-				round.observe(name, delta)
-				v.totals.observe(name, delta)
-			})
-			defer runner.Close()
-			err := v.syncOne(ctx, message, address, func(ctx context.Context, message queue.Message) error {
-				return runner.Follow(ctx, message, interval)
-			})
-			done := round.report(name)
-			// After giving way, whatever was waiting is queued again.
-			round.observe(name, engine.Counts{Finished: done.Queued - done.Finished})
-			if done.Listed > 0 {
-				message.Reindex = nil // The ledger has the request now.
-			}
-			if next, readErr := runner.Interval(ctx, name); readErr == nil {
-				interval = next
-			}
-			return err
-		})
-		<-v.seats
-		round.end(name, err)
-		r := round.stop()[0]
-		if ctx.Err() != nil || first && (!began || statusOf(err) == exitUsage) {
+		err := v.runRound(ctx, first)
+		if !errors.Is(err, errReload) {
 			return err
 		}
-		well := r.Failed+r.Held == 0
-		if !well || !wasWell || r.Fetched+r.Events() > 0 {
-			v.logReport(r)
+		if err := v.reload(ctx); err != nil {
+			return err
 		}
-		if wasWell = well; err != nil {
-			v.log.Error("the sync failed, and will be tried again", "source", name, "error", err)
+		chosen, err := v.chooseAgain(ctx, v.chosen)
+		if err != nil {
+			v.log.Error("the source cannot be followed under this configuration", "error", err)
+			chosen = v.chosen.none()
 		}
-		select {
-		case v.changed <- struct{}{}:
-		default:
+		v.chosen = chosen
+		v.schedule(chosen.names, queue.Message{Task: queue.List})
+	}
+}
+
+// schedule makes the plans agree with the configuration. A source that is new starts with first.
+func (v *watcher) schedule(names []string, first queue.Message) {
+	for name, p := range v.plans {
+		if p.settings != "" && !slices.Contains(names, name) {
+			v.log.Warn(v.pasteable("the source is no longer in the configuration; its documents stay until `tidemark purge "+name+" --approve`"), "source", name)
+			p.settings = ""
 		}
-		if !sleep(ctx, time.Until(started.Add(interval))) {
-			return nil
+	}
+	now := time.Now()
+	for _, first.Source = range names {
+		settings := v.settingsOf(first.Source)
+		switch p := v.plans[first.Source]; {
+		case p == nil:
+			v.plans[first.Source] = &plan{message: first, settings: settings, due: now, wake: make(chan struct{}, 1)}
+			v.totals.include(first.Source)
+		case p.settings != settings || p.purged:
+			// The change may take access away, which waits behind nothing.
+			p.settings, p.due, p.well = settings, time.Time{}, false
 		}
 	}
 }
 
-func (v *watcher) keepDelivering(ctx context.Context) {
-	for {
-		select {
-		case <-v.changed:
-		case <-time.After(deliverEvery):
-		case <-ctx.Done():
-			return
+// settingsOf spells out what is configured for a source, without its layout in the file.
+func (v *watcher) settingsOf(name string) string {
+	settings := v.config.Sources[v.indexOf(name)]
+	options := settings.Options.String()
+	settings.Options = config.Options{}
+	return fmt.Sprintf("%q %#v %q", v.config.Corpus, settings, options)
+}
+
+// hasten makes every source due.
+func (v *watcher) hasten() {
+	now := time.Now()
+	for _, p := range v.plans {
+		if p.well = false; p.due.After(now) {
+			p.due = now
 		}
-		err := v.turns.take(ctx, func(ctx context.Context) error {
-			_, err := v.deliver(ctx)
-			return err
-		})
-		if err != nil && ctx.Err() == nil {
-			v.log.Warn("delivery failed, and will be tried again", "error", err)
-		}
+	}
+}
+
+// followed returns the plans of the chosen sources, the most urgent first.
+func (v *watcher) followed() []*plan {
+	plans := slices.SortedFunc(maps.Values(v.plans), func(a, b *plan) int { return a.due.Compare(b.due) })
+	return slices.DeleteFunc(plans, func(p *plan) bool { return p.settings == "" })
+}
+
+// nudge sends on a channel of one, unless a signal is waiting there.
+func nudge(signals chan<- struct{}) {
+	select {
+	case signals <- struct{}{}:
+	default:
 	}
 }
 
@@ -119,7 +140,7 @@ func (v *watcher) keepDelivering(ctx context.Context) {
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-		return true
+		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +24,10 @@ type workspace struct {
 	*app
 	config  *config.Config
 	options engine.Options
+	// file is where an output folder's configuration comes from. While it is
+	// invalid, config is the last valid one, or else empty.
+	file    *configFile
+	invalid error
 	// resolver reads the configuration's secrets: a stack's as its functions do, without the environment.
 	resolver *secret.Resolver
 	sources  *registry.Registry
@@ -45,8 +48,9 @@ const (
 	reading need = iota
 	// noting writes to the ledger while a sync may be running.
 	noting
+	// writing also reads the configuration again if it has changed by the time the folder is locked.
 	writing
-	// watching is writing that asks nobody to give way.
+	// watching is writing that asks nobody to give way, and leaves the configuration to the caller.
 	watching
 )
 
@@ -62,12 +66,23 @@ func (a *app) open(ctx context.Context) (w *workspace, err error) {
 	if err != nil {
 		return nil, err
 	}
-	w.options.Config, w.options.Sources, w.options.Log = w.config, w.sources, a.log
+	w.options.Config, w.options.Log = w.config, a.log
+	w.options.Sources, w.options.GroupSources = w.sources, w.sources
 	return w, nil
 }
 
-// within runs do in an open workspace.
+// within runs do in an open workspace whose configuration is valid.
 func (a *app) within(ctx context.Context, do func(*workspace) error) error {
+	return a.withinAny(ctx, func(w *workspace) error {
+		if w.invalid != nil {
+			return w.invalid
+		}
+		return do(w)
+	})
+}
+
+// withinAny runs do in an open workspace, also if its file is invalid.
+func (a *app) withinAny(ctx context.Context, do func(*workspace) error) error {
 	w, err := a.open(ctx)
 	if err != nil {
 		return err
@@ -85,37 +100,20 @@ func (w *workspace) connect(ctx context.Context) (err error) {
 	if w.config, err = w.deployed.Config(ctx); err != nil {
 		return err
 	}
-	if err := w.validate(); err != nil {
+	if err := w.validate(w.config); err != nil {
 		return fmt.Errorf("the stack cannot run with its %s; correct that and deploy again: %w", stack.ConfigurationFile, err)
 	}
 	return nil
 }
 
-func (w *workspace) validate() error {
-	return errors.Join(w.sources.Validate(w.config), targets.Validate(w.config))
+func (w *workspace) validate(configuration *config.Config) error {
+	return errors.Join(w.sources.Validate(configuration), targets.Validate(configuration))
 }
 
-// loadConfig does without a file that was not asked for, unless it seems to be there under another name.
-func (a *app) loadConfig() (*config.Config, error) {
-	loaded, err := config.Load(a.configPath)
-	if a.configGiven || !errors.Is(err, fs.ErrNotExist) {
-		return loaded, err
-	}
-	for _, misnamed := range []string{"tidemark.yml", "tidemark.yaml.txt"} {
-		if _, err := os.Stat(misnamed); err == nil {
-			return nil, usagef("%s would not be read: rename it to %s, or give it with --config", misnamed, a.configPath)
-		}
-	}
-	return &config.Config{Corpus: config.DefaultCorpus}, nil
-}
-
-func (w *workspace) openFolder(ctx context.Context) (err error) {
-	if w.config, err = w.loadConfig(); err != nil {
-		return err
-	}
-	if err := w.validate(); err != nil {
-		return err
-	}
+func (w *workspace) openFolder(ctx context.Context) error {
+	w.file = &configFile{path: w.configPath, required: w.configGiven, log: w.log}
+	w.config = &config.Config{Corpus: config.DefaultCorpus}
+	w.configure(w.file.read())
 	if w.out == "" {
 		return usagef("--out is empty; give a folder")
 	}
@@ -165,7 +163,11 @@ func (w *workspace) reopen(ctx context.Context, need need) error {
 	}
 	w.writer, w.release = writer, writer.Close
 	w.options.Ledger, w.options.Corpus, w.options.Groups, w.options.Feed = writer.Ledger, writer.Corpus, writer.Groups, writer.Feed
-	return nil
+	w.options.GroupLocks = &writer.GroupLocks
+	if need == watching {
+		return nil
+	}
+	return w.refresh(ctx)
 }
 
 func (w *workspace) close() error {

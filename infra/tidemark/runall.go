@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark-sync/tidemark/shared/engine"
+	"github.com/tidemark-sync/tidemark/shared/local"
+)
+
+// sourcesAtOnce bounds memory and open files however many sources there are.
+const sourcesAtOnce = 8
+
+// attempt is a command's work on its sources under one reading of the
+// configuration. It returns the errors that are no single source's.
+type attempt func(ctx context.Context, chosen selection, progress *progress) error
+
+// runAll locks the output folder, does the work, delivers, and reports in result.
+func (w *workspace) runAll(ctx context.Context, chosen selection, result summary, work attempt) error {
+	if err := w.reopen(ctx, writing); err != nil {
+		return err
+	}
+	earlier := map[string]engine.Counts{}
+	err := w.repeatOnChange(ctx, func(ctx context.Context) (err error) {
+		for _, r := range result.Sources {
+			earlier[r.Name] = lasting(r.Counts)
+		}
+		result.Sources = nil
+		if chosen, err = w.chooseAgain(ctx, chosen); err != nil {
+			return err
+		}
+		if len(chosen.names) == 0 {
+			return usagef("%s has changed, and no longer has the source; nothing more was done", w.configPath)
+		}
+		progress := w.newProgress(chosen.names)
+		for _, name := range chosen.names {
+			progress.observe(name, earlier[name])
+		}
+		workErr := work(ctx, chosen, progress)
+		result.Sources = progress.stop()
+		result.Targets, err = w.deliver(ctx)
+		return errors.Join(workErr, err)
+	})
+	if len(result.Sources) == 0 {
+		return err
+	}
+	return w.conclude(result, err)
+}
+
+// lasting returns the figures that another attempt does not count again: downloads and events.
+func lasting(c engine.Counts) engine.Counts {
+	return engine.Counts{Fetched: c.Fetched, Bytes: c.Bytes, Created: c.Created, Updated: c.Updated,
+		Renamed: c.Renamed, Permissions: c.Permissions, Metadata: c.Metadata, Deleted: c.Deleted}
+}
+
+// restart prepares a source's report for another attempt.
+func (t *tally) restart(name string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.byName[name] = &report{Name: name, Counts: lasting(t.byName[name].Counts)}
+}
+
+// include adds a source to a tally that nothing else is using.
+func (t *tally) include(name string) {
+	t.names, t.byName[name] = append(t.names, name), &report{Name: name}
+}
+
+// eachSource works on several sources at once, and leaves the error of each in its report.
+func (w *workspace) eachSource(chosen selection, progress *progress, work func(runner *local.Runner, name string) error) {
+	var sources errgroup.Group
+	sources.SetLimit(sourcesAtOnce)
+	for _, name := range chosen.names {
+		sources.Go(func() error {
+			runner := w.runner(progress.observe)
+			defer runner.Close()
+			progress.end(name, work(runner, name))
+			return nil
+		})
+	}
+	_ = sources.Wait()
+}
