@@ -62,27 +62,30 @@ func (t *tree) ignoresDownTo(folder string) (above *ignores, err error) {
 	return t.load(above, top, folder)
 }
 
-// enter returns what holds in a folder below the root, given what holds in its parent.
-func (t *tree) enter(above *ignores, folder string) (*ignores, error) {
-	if !t.obeysGit {
-		return nil, nil
+// enter completes the rules of a folder below the root, which so far are those from above.
+// A caller that has read its names, and met no [isGitFile], saves the look for them.
+func (t *tree) enter(folder *node, mayHaveGitFiles bool) error {
+	rules := folder.ignores
+	if t.obeysGit && mayHaveGitFiles {
+		top, err := checkoutAt(folder.path)
+		if err != nil {
+			return err
+		}
+		if rules, err = t.load(rules, top, folder.path); err != nil {
+			return err
+		}
 	}
-	above, err := t.admit(above, folder, true)
-	if err != nil {
-		return nil, err
+	if rules != nil && t.includes(t.relative(folder.path, true)) {
+		if blanket, ok := rules.blanketOver(folder.path); ok {
+			rules = t.open(t.dropBlankets(rules, folder.path), folder.path, blanket)
+		}
 	}
-	top, err := checkoutAt(folder)
-	if err != nil {
-		return nil, err
-	}
-	rules, err := t.load(above, top, folder)
-	if err != nil || rules == nil {
-		return nil, err
-	}
-	if blanket, ok := rules.blanketOver(folder); ok && t.includes(t.relative(folder, true)) {
-		return t.open(t.dropBlankets(rules, folder), folder, blanket), nil
-	}
-	return rules, nil
+	folder.ignores = rules
+	return nil
+}
+
+func isGitFile(name string) bool {
+	return name[0] == '.' && (strings.EqualFold(name, ".git") || strings.EqualFold(name, ".gitignore"))
 }
 
 // load adds a folder's .gitignore to the rules from above. At the top of a checkout those start afresh.

@@ -64,7 +64,12 @@ func (t *tree) reach(path string) (node, error) {
 	if err != nil || path == "" {
 		return at, err
 	}
-	for name := range strings.SplitSeq(path, separator) {
+	for depth, name := range strings.Split(path, separator) {
+		if depth > 0 {
+			if err := t.enter(&at, true); err != nil {
+				return node{}, err
+			}
+		}
 		if name, err = t.listedName(at, name); err != nil {
 			return node{}, err
 		}

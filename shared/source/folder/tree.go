@@ -59,7 +59,7 @@ type node struct {
 	info fs.FileInfo
 	// linked says that the way here led through a link.
 	linked bool
-	// ignores holds within a folder. It is nil outside a checkout.
+	// ignores holds within a folder, once tree.enter has added its own. It is nil outside a checkout.
 	ignores *ignores
 }
 
@@ -111,8 +111,11 @@ func (t *tree) separateOutput() error {
 }
 
 func (t *tree) isOutput(path string) bool {
+	if t.output == "" {
+		return false
+	}
 	_, under := below(t.output, path)
-	return t.output != "" && under
+	return under
 }
 
 // relative turns a path under the root into one that patterns can match.
@@ -169,7 +172,7 @@ func (t *tree) entry(parent node, name string) (found node, err error) {
 	case mode.IsRegular():
 		_, err = t.admit(parent.ignores, found.path, false)
 	case mode.IsDir():
-		found.ignores, err = t.enter(parent.ignores, found.path)
+		found.ignores, err = t.admit(parent.ignores, found.path, true)
 	case mode&fs.ModeSymlink != 0:
 		_, err = t.admit(parent.ignores, found.path, parent.ignores != nil && leadsToFolder(found.path))
 	default:
@@ -218,6 +221,9 @@ func (t *tree) find(path string, child func(node, string) (node, error)) (at nod
 		// What lay under a link that now leads nowhere is missing, as when a drive is away.
 		if further != "" && (err == nil && !next.info.IsDir() || isAbsent(err) && !leadsToFolder(at.pathOf(name))) {
 			err = errNoSuchFile
+		}
+		if further != "" && err == nil {
+			err = t.enter(&next, true)
 		}
 		if err != nil {
 			return at, rest, err

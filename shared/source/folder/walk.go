@@ -35,6 +35,8 @@ type openFolder struct {
 	names []string
 	// unread says that there may be more beyond names.
 	unread bool
+	// entered says that its own ignore files have been read.
+	entered bool
 }
 
 // entry is a name that was a file when its folder was read, or a folder that is not entered.
@@ -48,7 +50,7 @@ type entry struct {
 func (e entry) path() string { return e.folder.prefix + e.name }
 
 func newWalk(files *tree, top node, after string, window int) *walk {
-	return &walk{tree: files, window: window, open: []*openFolder{{node: top, after: after, unread: true}}}
+	return &walk{tree: files, window: window, open: []*openFolder{{node: top, after: after, unread: true, entered: true}}}
 }
 
 // next returns count entries, or fewer at the end, and the gaps among them.
@@ -113,8 +115,10 @@ func (w *walk) descend(parent *openFolder) error {
 func (w *walk) read(folder *openFolder) error {
 	var names []string
 	ceiling := "" // once set, the highest name that this reading keeps
+	hasGitFiles := false
 	err := eachEntry(folder.path, func(entry fs.DirEntry) {
 		name := entry.Name()
+		hasGitFiles = hasGitFiles || isGitFile(name)
 		if sortsAsFolder(folder.node, entry) {
 			name += "/"
 		}
@@ -128,6 +132,9 @@ func (w *walk) read(folder *openFolder) error {
 			ceiling = names[w.window-1]
 		}
 	})
+	if err == nil && !folder.entered {
+		folder.entered, err = true, w.tree.enter(&folder.node, hasGitFiles)
+	}
 	if folder.unread = err == nil && ceiling != ""; err == nil {
 		slices.Sort(names)
 		folder.names = slices.Compact(names) // a folder that changes meanwhile may repeat a name
