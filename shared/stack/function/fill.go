@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/stack"
@@ -72,7 +73,7 @@ func (d *deliverer) fill(ctx context.Context, t *target.Target) error {
 	for err == nil && f.due(time.Now()) {
 		err = f.pass(ctx)
 	}
-	if errors.Is(err, errPaused) {
+	if errors.Is(err, errPaused) || errors.Is(err, engine.ErrSuperseded) {
 		return nil
 	}
 	return err
@@ -118,6 +119,9 @@ func (f *filler) passOverSource(ctx context.Context) error {
 func (f *filler) give(ctx context.Context, rows []ledger.Row) error {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < time.Minute {
 		return errPaused
+	}
+	if err := f.engine.CheckRevision(ctx); err != nil {
+		return err
 	}
 	ids := map[string]bool{}
 	for _, row := range rows {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/change/sqsfeed"
+	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/stack"
@@ -32,15 +33,18 @@ type deliverer struct {
 func (d *deliverer) deliver(ctx context.Context, deliveries []delivery) []error {
 	ctx, cancel := withReserve(ctx)
 	defer cancel()
-	if err := d.enrol(ctx); err != nil {
-		d.log.Error("cannot reach the ledger", "error", err)
+	message, isTask, malformed := decodeTask(deliveries[0].body)
+	isTask = isTask && len(deliveries) == 1
+	switch err := d.prepare(ctx); {
+	case errors.Is(err, engine.ErrSuperseded) && isTask:
+		return []error{nil} // The new deliverer has the same schedules.
+	case err != nil:
+		d.log.Warn("nothing is delivered for now", "error", err)
 		return slices.Repeat([]error{err}, len(deliveries))
-	}
-	if message, isTask, err := decodeTask(deliveries[0].body); isTask && len(deliveries) == 1 {
-		if err == nil {
-			err = d.do(ctx, message.Task)
-		}
-		return []error{err}
+	case isTask && malformed != nil:
+		return []error{malformed}
+	case isTask:
+		return []error{d.do(ctx, message.Task)}
 	}
 	results := make([]error, len(deliveries))
 	var events []change.Event
@@ -60,6 +64,15 @@ func (d *deliverer) deliver(ctx context.Context, deliveries []delivery) []error 
 		}
 	}
 	return results
+}
+
+// prepare stops the deliverer of an earlier deployment, whose targets may have
+// been removed or given a narrower audience since.
+func (d *deliverer) prepare(ctx context.Context) error {
+	if err := d.engine.CheckRevision(ctx); err != nil {
+		return err
+	}
+	return d.enrol(ctx)
 }
 
 func (d *deliverer) enrol(ctx context.Context) error {
