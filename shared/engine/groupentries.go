@@ -39,6 +39,18 @@ func (e *Engine) SyncGroups(ctx context.Context) error {
 	return err
 }
 
+// DropLingeringGroups follows a sync. It lets go of the configured groups that
+// were kept only for the ACLs which that sync has replaced.
+func (e *Engine) DropLingeringGroups(ctx context.Context) error {
+	states, _, err := e.allStates(ctx)
+	for name, s := range states {
+		if s.Lingering && !isSourceName(name) {
+			return e.prepareGroups(ctx)
+		}
+	}
+	return err
+}
+
 // prepareGroups is SyncGroups, but leaves the failures of publishers to their states.
 func (e *Engine) prepareGroups(ctx context.Context) error {
 	states, c, err := e.allStates(ctx)
@@ -71,7 +83,7 @@ func (e *Engine) prepareGroups(ctx context.Context) error {
 
 func (e *Engine) entryPublisher(entry config.GroupSource) publisher {
 	p := e.pipeline(entry.Name)
-	return publisher{pipeline: p, owns: func(string) bool { return false }, read: func(ctx context.Context, _ source.GroupRequest) (source.GroupPage, error) {
+	return publisher{pipeline: p, owns: ownsNone, read: func(ctx context.Context, _ source.GroupRequest) (source.GroupPage, error) {
 		groups, err := e.opt.GroupSources.ReadGroups(ctx, entry, e.opt.Config.Dir)
 		if err != nil {
 			// Its cause is dropped: however it fails, the last members stand for a day.
@@ -108,7 +120,7 @@ func (e *Engine) retirePublishers(ctx context.Context) error {
 		switch {
 		case configured || slices.ContainsFunc(e.opt.Config.Groups, func(entry config.GroupSource) bool { return entry.Name == name }):
 		case !isSourceName(name) && succeeded:
-			err = p.dropEntry(ctx, graph.control)
+			err = p.dropEntry(ctx)
 		case !isSourceName(name), p.now().Sub(s.Grouped) >= refusalGrace && graph.servesOthers(name, e.groupsInRules()):
 			err = retired.refreshNow(ctx)
 		}
@@ -124,8 +136,16 @@ func (g *groupGraph) servesOthers(name string, ruled namedGroups) bool {
 	return slices.ContainsFunc(slices.Concat(ruled.allowed, ruled.denied, g.configured), func(group string) bool { return g.published[name][group] })
 }
 
-func (p *pipeline) dropEntry(ctx context.Context, c *control) error {
-	if err := p.fence(ctx, c); err != nil {
+// dropEntry empties an entry that has left the configuration, and forgets it once nothing of it lingers.
+func (p *pipeline) dropEntry(ctx context.Context) error {
+	empty := publisher{pipeline: p, owns: ownsNone, read: func(context.Context, source.GroupRequest) (source.GroupPage, error) {
+		return source.GroupPage{}, nil
+	}}
+	if err := empty.refreshNow(ctx); err != nil {
+		return err
+	}
+	s, _, err := p.loadState(ctx)
+	if err != nil || s.Groups > 0 || s.Round != nil {
 		return err
 	}
 	location := corpus.GroupsLocation(p.name)
@@ -195,7 +215,9 @@ func (e *Engine) entriesDue(states map[string]state, c *control, now time.Time) 
 		due = due || now.Sub(states[entry.Name].Grouped).Abs() >= every-tickSlack
 	}
 	for name, s := range states {
-		if _, configured := e.configured(name); !configured && isSourceName(name) && s.Groups > 0 {
+		if !isSourceName(name) {
+			due = due || (s.Lingering || s.GroupsWanted) && now.Sub(s.Grouped).Abs() >= tickSlack
+		} else if _, configured := e.configured(name); !configured && s.Groups > 0 {
 			// Once an hour is enough to find that a removed source's groups have lapsed.
 			due = due || now.Sub(s.Grouped) >= refusalGrace && now.Minute() == 0
 		}

@@ -34,7 +34,7 @@ func (e *Engine) loadGroupGraph(ctx context.Context, files change.Bodies) (*grou
 	if g.named, err = e.namedGroups(ctx, g.states); err != nil {
 		return nil, err
 	}
-	if len(g.named.allowed)+len(g.named.denied)+len(e.opt.Config.Groups) == 0 {
+	if len(g.named.allowed)+len(g.named.denied)+len(g.named.formerlyDenied)+len(e.opt.Config.Groups) == 0 {
 		return g, nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.states)) {
@@ -74,7 +74,19 @@ func reachable(groups []string, edges map[string][]string) map[string]bool {
 }
 
 // keepingOut returns the groups whose members some denial keeps out.
-func (g *groupGraph) keepingOut() map[string]bool { return reachable(g.named.denied, g.inner) }
+func (g *groupGraph) keepingOut() map[string]bool {
+	return reachable(slices.Concat(g.named.denied, g.named.formerlyDenied), g.inner)
+}
+
+// lingering returns the groups that only earlier rules depend on. One that is
+// renamed or dropped together with its deny must outlast the old ACLs.
+func (g *groupGraph) lingering() map[string]bool {
+	lingering := reachable(g.named.formerlyDenied, g.inner)
+	for group := range reachable(g.named.denied, g.inner) {
+		delete(lingering, group)
+	}
+	return lingering
+}
 
 // toAsk returns the named groups that a source must answer for: those that it may
 // define, unless another source that is well has shown them to be its own.

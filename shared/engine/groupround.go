@@ -32,6 +32,8 @@ type groupState struct {
 	GroupsError     string    `json:"groups_error,omitempty"`
 	// Kept groups would have been withdrawn, but their members must stay out.
 	Kept groupSet `json:"kept,omitzero"`
+	// Lingering says that some groups stay only until documents have their new ACLs.
+	Lingering bool `json:"lingering,omitempty"`
 	// Lapsed says that rounds have been failing for a day, and Unopened that the last could not open the source.
 	Lapsed   bool `json:"lapsed,omitempty"`
 	Unopened bool `json:"unopened,omitempty"`
@@ -78,6 +80,7 @@ type groupReading struct {
 	file   *groupFile
 	// failures holds why single groups were not read.
 	failures map[string]error
+	lingers  bool
 }
 
 var errGroupsTooSlow = errors.New("its groups cannot be listed in the time that a function may run, or in a day: raise `budget`")
@@ -211,7 +214,7 @@ func (r *groupReading) hasLapsed() bool {
 func (r *groupReading) keepUnread(ctx context.Context, cause error, paused bool) error {
 	// A refusal of everything may be a botched rotation of a secret, unless a listing has passed since.
 	allRefused := isLasting(cause) && !r.before.GroupsFailing.IsZero() && r.before.Finished.After(r.before.GroupsFailing)
-	keepingOut, lapsed := r.graph.keepingOut(), r.hasLapsed()
+	keepingOut, lingering, lapsed := r.graph.keepingOut(), r.graph.lingering(), r.hasLapsed()
 	var kept []string
 	err := corpus.ReadGroups(ctx, r.opt.Groups, r.name, func(m access.Membership) {
 		failure, failed := r.failures[m.Group]
@@ -220,6 +223,9 @@ func (r *groupReading) keepUnread(ctx context.Context, cause error, paused bool)
 		case r.file.seen[m.Group]:
 		case !failed && paused:
 			r.file.carry(m)
+		case !failed && cause == nil && lingering[m.Group]:
+			r.file.add(m)
+			r.lingers = true
 		case !failed && cause == nil: // It no longer exists, or nothing names it.
 		case !expired:
 			r.file.add(m)
@@ -251,7 +257,7 @@ func (r *groupReading) conclusion(paused bool) groupState {
 		next.Kept.All = next.Kept.All || r.Kept.All
 		return next
 	}
-	next = groupState{Grouped: r.Started, Asked: r.Asked, Groups: len(r.file.seen), GroupsConfirmed: r.Started}
+	next = groupState{Grouped: r.Started, Asked: r.Asked, Groups: len(r.file.seen), GroupsConfirmed: r.Started, Lingering: r.lingers}
 	if r.Error != "" {
 		next.GroupsConfirmed, next.GroupsFailing, next.GroupsError = r.before.GroupsConfirmed, r.failingSince(), r.Error
 		next.Kept, next.Lapsed, next.Unopened = r.Kept, r.hasLapsed(), r.unopened

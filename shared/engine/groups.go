@@ -75,9 +75,11 @@ func (p *pipeline) asPublisher(ctx context.Context) (_ publisher, hasGroups bool
 	return p.failingPublisher(cause), s.publishesGroups() && !p.settings.Typed, err
 }
 
+func ownsNone(string) bool { return false }
+
 func (p *pipeline) failingPublisher(cause error) publisher {
 	return publisher{
-		pipeline: p, unopened: true, owns: func(string) bool { return false },
+		pipeline: p, unopened: true, owns: ownsNone,
 		read: func(context.Context, source.GroupRequest) (source.GroupPage, error) {
 			return source.GroupPage{}, p.blame(cause)
 		},

@@ -144,31 +144,55 @@ func (p *pipeline) forgetMentions(ctx context.Context, started time.Time) error 
 }
 
 // namedGroups are the groups that rules and documents name, sorted.
-type namedGroups struct{ allowed, denied []string }
+type namedGroups struct {
+	allowed, denied []string
+	// formerlyDenied are in no rule now, but documents may deny them until they have their new ACLs.
+	formerlyDenied []string
+}
 
 // namedGroups returns the groups that the rules name, and the noted ones of the
 // sources that no rule speaks for: those with their own ACLs, or no longer configured.
-func (e *Engine) namedGroups(ctx context.Context, states map[string]state) (named namedGroups, err error) {
+func (e *Engine) namedGroups(ctx context.Context, states map[string]state) (namedGroups, error) {
+	named := e.groupsInRules()
 	for _, name := range slices.Sorted(maps.Keys(states)) {
-		if _, configured := e.configured(name); !isSourceName(name) || configured && !states[name].NativeAccess {
-			continue
+		s, p := states[name], e.pipeline(name)
+		_, configured := e.configured(name)
+		var err error
+		switch {
+		case !isSourceName(name):
+		case configured && !s.NativeAccess:
+			named.formerlyDenied, err = p.appendFormerlyDenied(ctx, named.formerlyDenied, &s)
+		default:
+			if named.denied, err = p.appendMentioned(ctx, named.denied, deniedShelf); err == nil {
+				named.allowed, err = p.appendMentioned(ctx, named.allowed, allowedShelf)
+			}
 		}
-		for _, shelf := range mentionShelves {
-			mentions, err := e.pipeline(name).mentionsOn(ctx, shelf)
-			if err != nil {
-				return named, err
-			}
-			for _, m := range mentions {
-				if shelf == deniedShelf {
-					named.denied = append(named.denied, m.Group)
-				} else {
-					named.allowed = append(named.allowed, m.Group)
-				}
-			}
+		if err != nil {
+			return namedGroups{}, err
 		}
 	}
-	ruled := e.groupsInRules()
-	return namedGroups{sortedSet(append(named.allowed, ruled.allowed...)), sortedSet(append(named.denied, ruled.denied...))}, nil
+	return namedGroups{sortedSet(named.allowed), sortedSet(named.denied), sortedSet(named.formerlyDenied)}, nil
+}
+
+func (p *pipeline) appendMentioned(ctx context.Context, groups []string, shelf string) ([]string, error) {
+	mentions, err := p.mentionsOn(ctx, shelf)
+	for _, m := range mentions {
+		groups = append(groups, m.Group)
+	}
+	return groups, err
+}
+
+// appendFormerlyDenied adds the groups that earlier rules denied, unless every document has left those rules behind.
+func (p *pipeline) appendFormerlyDenied(ctx context.Context, groups []string, s *state) ([]string, error) {
+	former := slices.DeleteFunc(slices.Clone(s.RulesDenied.Names), func(group string) bool { return slices.Contains(p.policy.denied, group) })
+	if len(former) == 0 {
+		return groups, nil
+	}
+	queued, err := p.ledger.Count(ctx, p.name, ledger.Queued)
+	if queued == 0 && s.Rules == p.policy.rules {
+		return groups, err
+	}
+	return append(groups, former...), err
 }
 
 func (e *Engine) groupsInRules() (named namedGroups) {
@@ -177,5 +201,5 @@ func (e *Engine) groupsInRules() (named namedGroups) {
 			named.allowed, named.denied = append(named.allowed, groupsAmong(rule.Allow)...), append(named.denied, groupsAmong(rule.Deny)...)
 		}
 	}
-	return namedGroups{sortedSet(named.allowed), sortedSet(named.denied)}
+	return namedGroups{allowed: sortedSet(named.allowed), denied: sortedSet(named.denied)}
 }

@@ -82,3 +82,6 @@ func (p *pass) restart(ordered bool, now time.Time) {
 		p.Ranges = rangesBetween(nil)
 	}
 }
+
+// foundAtRest reports whether the pass was a sweep that met every row, and had nothing to do for any.
+func (p *pass) foundAtRest() bool { return p.Sweep && p.Busy == 0 && len(p.Gaps) == 0 }

@@ -134,6 +134,7 @@ func (p *pipeline) begin(ctx context.Context, want *request) (*listing, error) {
 		}
 		s.Unclean, s.Lease = s.Unclean || s.Lease != nil, lease
 		s.adjust(p.policy)
+		s.RulesDenied = s.RulesDenied.with(p.policy.denied...)
 		if s.Pass != nil && want != nil && p.opt.Exclusive {
 			s.Pass.Approve = false // It ended with the command that gave it.
 		}
@@ -209,8 +210,7 @@ func (l *listing) conclude(ctx context.Context) error {
 	if err := l.recover(ctx); err != nil {
 		return err
 	}
-	// Only of a ledger at rest does a scan show everything.
-	if l.Sweep && l.Busy == 0 && len(l.Gaps) == 0 {
+	if l.foundAtRest() {
 		err := l.forgetMentions(ctx, l.Started)
 		if err == nil {
 			err = l.ledger.Recount(ctx, l.name, ledger.Totals{Documents: l.Live, Unreadable: l.Unreadable})
@@ -294,6 +294,9 @@ func (s *state) finish(done *pass, policy *policy, now time.Time) {
 	}
 	if done.Sweep {
 		s.Swept = done.Started
+	}
+	if done.foundAtRest() {
+		s.RulesDenied = newGroupSet(policy.denied)
 	}
 	if done.Approve {
 		s.Approved = now

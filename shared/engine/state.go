@@ -86,6 +86,8 @@ type state struct {
 	Applied serials `json:"applied,omitzero"`
 	// Denies says that the source's own ACLs have denied a group.
 	Denies bool `json:"denies,omitempty"`
+	// RulesDenied are the groups that its rules have denied since a sweep last found it at rest.
+	RulesDenied groupSet `json:"rules_denied,omitzero"`
 	// Conflicts name the pairs of rules that leave documents without a reader.
 	Conflicts []string `json:"conflicts,omitempty"`
 

@@ -4,6 +4,7 @@ package enginetest
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -143,7 +144,7 @@ func (r *Rig) Try(message queue.Message) Run {
 				}
 			}
 		}
-		return groupsErr
+		return errors.Join(groupsErr, runner.DropLingeringGroups(r.T.Context()))
 	})
 }
 

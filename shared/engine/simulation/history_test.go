@@ -38,6 +38,15 @@ func (w *world) pass(message queue.Message) {
 	w.drain()
 }
 
+// tick does whatever the schedule says is due.
+func (w *world) tick() {
+	if w.plan.command {
+		w.pass(queue.Message{Task: queue.List})
+	} else {
+		w.pass(queue.Message{Task: queue.Tick})
+	}
+}
+
 func (w *world) edit() []string {
 	from := len(w.history.Log)
 	touched := w.history.Step()
@@ -74,10 +83,10 @@ func (w *world) storm(disturbances int, disturb func()) {
 
 func (w *world) disturb() {
 	if w.plan.ruleEdits && w.random.IntN(4) == 0 {
-		w.rules = w.random.IntN(len(ruleSets))
-		w.rig.Config = w.plan.configuration(w.rules)
-		w.logf("RULES %s", ruleSets[w.rules])
-		w.survey()
+		w.deploy()
+	}
+	if w.plan.grouped && w.random.IntN(3) == 0 {
+		w.moveMember()
 	}
 	for range 1 + w.random.IntN(2) {
 		for _, name := range w.edit() {
@@ -134,6 +143,21 @@ func (w *world) calm() {
 		w.unreadable = false
 		w.waitOutDelays()
 	}
+	if w.plan.unlistable && !w.plan.drive && !w.plan.wipe {
+		w.unlistable = true
+		w.deploy()
+		w.tick()
+		w.checkRevocations()
+		w.unlistable = false
+		w.waitOutDelays()
+	}
+	if w.plan.grouped {
+		if w.plan.groupOutage && !w.plan.wipe {
+			w.loseGroups()
+			w.waitOutDelays()
+		}
+		w.tick()
+	}
 	w.pass(queue.Message{Task: queue.List})
 	w.pass(queue.Message{Task: queue.Sweep, Approve: true})
 	if w.violation != nil {
@@ -141,6 +165,9 @@ func (w *world) calm() {
 	}
 	if err := w.rig.Compare(); err != nil {
 		w.broken("promise 1: %w", err)
+	}
+	if w.plan.grouped {
+		w.checkMembers("in the end", true)
 	}
 	w.synced()
 	before := w.activity

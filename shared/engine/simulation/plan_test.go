@@ -3,11 +3,11 @@ package simulation
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
-	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
 )
 
 // plan is the setting of one history. Each has only some kinds of fault, since
@@ -28,6 +28,8 @@ type plan struct {
 	ruleEdits bool
 	// outage follows the storm with a sweep in which every download fails.
 	outage bool
+	// unlistable follows it with a change of rules while no listing succeeds, and groupOutage with a day without groups.
+	unlistable, groupOutage bool
 	// pace is the chance of an edit at each turn, and stickiness that the last worker goes on.
 	pace, stickiness float64
 
@@ -47,6 +49,10 @@ type faults struct {
 // settings are the part of a plan that goes into the configuration.
 type settings struct {
 	byContent, filtered, budgeted, guarded bool
+	// grouped adds a source that publishes groups, and configured ones.
+	grouped bool
+	// native leaves the access rules out.
+	native bool
 }
 
 const (
@@ -74,6 +80,7 @@ func newPlan(random *rand.Rand) plan {
 			throttles: rate(0.03), sourceErrors: rate(0.05), cuts: rate(0.15), omissions: rate(0.05), skews: rate(0.25),
 		},
 	}
+	p.grouped, p.native, p.unlistable, p.groupOutage = oneIn(2), p.drive, oneIn(4), oneIn(3)
 	if p.wipe {
 		p.guarded, p.hints, p.noTombstones, p.filtered, p.omissions = true, false, true, false, 0
 	}
@@ -88,24 +95,23 @@ func newPlan(random *rand.Rand) plan {
 	return p
 }
 
-// ruleSets are the access rules that a history switches between. Some paths match none.
-var ruleSets = []string{
-	`[{path: "a/**", allow: ["group:a"]}, {path: "b/*.md", public: true}]`,
-	`[{path: "a/**", allow: ["group:b"]}, {path: "c/**", public: true}]`,
-	`[{path: "**/*.md", allow: ["group:a", "group:c"]}]`,
-}
-
 var configurations sync.Map
 
 // configuration returns the parsed settings. Parsing takes longer than a history.
 func (s settings) configuration(rules int) *config.Config {
-	yaml := "access: " + ruleSets[rules]
+	set := ruleSets[rules]
+	var exclude []string
+	if s.filtered {
+		exclude = append(exclude, "c/two.md")
+	}
+	yaml := fmt.Sprintf("exclude: [%s]", strings.Join(append(exclude, set.exclude...), ", "))
 	for _, option := range []struct {
 		on   bool
 		yaml string
 	}{
 		{s.byContent, "identity: content"},
-		{s.filtered, `exclude: ["c/two.md"], max_size: 12`},
+		{!s.native, "access: " + set.yaml},
+		{s.filtered, "max_size: 12"},
 		{s.budgeted, fmt.Sprintf("budget: {rate: %d/s, burst: %d}", budgetRate, budgetBurst)},
 		{s.guarded, fmt.Sprint("max_deletes: ", maxDeletes)},
 	} {
@@ -113,10 +119,13 @@ func (s settings) configuration(rules int) *config.Config {
 			yaml += ", " + option.yaml
 		}
 	}
+	if yaml = "sources:\n- {name: docs, url: 'script://', " + yaml + "}\n"; s.grouped {
+		yaml += groupsConfiguration
+	}
 	if parsed, ok := configurations.Load(yaml); ok {
 		return parsed.(*config.Config)
 	}
-	parsed, err := config.Parse([]byte(enginetest.ScriptConfig(yaml)), ".")
+	parsed, err := config.Parse([]byte(yaml), ".")
 	if err != nil {
 		panic(err)
 	}

@@ -29,15 +29,17 @@ type letter struct {
 }
 
 func (w *world) newProcess(timeout time.Duration) *process {
-	p := &process{name: fmt.Sprint("process ", w.spawned+1), rules: w.rules}
+	p := &process{name: fmt.Sprint("process ", w.spawned+1), deployment: w.nextDeployment()}
 	var skew time.Duration
 	if w.strikes("skewed clock", w.plan.skews) {
 		skew = w.upTo(2*maxSkew) - maxSkew
 		p.name += fmt.Sprintf(" (clock %+.3fs)", skew.Seconds())
 	}
+	p.name += fmt.Sprint(" of deployment ", p.number)
 	opt := engine.Options{
-		Config: w.rig.Config, Sources: enginetest.OpenFunc(w.open), Ledger: slowLedger{w.rig.Ledger, w}, Queue: w,
-		Corpus: slowCorpus{w.rig.Corpus, w}, Groups: w.rig.Groups, Feed: slowFeed{w},
+		Deployment: p.number, GroupSources: enginetest.GroupsFunc(w.readConfiguredGroups),
+		Config: w.plan.configuration(p.rules), Sources: enginetest.OpenFunc(w.open), Ledger: slowLedger{w.rig.Ledger, w}, Queue: w,
+		Corpus: slowCorpus{w.rig.Corpus, w}, Groups: slowCorpus{w.rig.Groups, w}, Feed: slowFeed{w},
 		Exclusive: w.plan.command, Now: func() time.Time { return time.Now().Add(skew) },
 	}
 	if p.ctx, p.cancel = context.WithCancel(context.Background()); timeout > 0 {
@@ -63,7 +65,7 @@ func describe(m queue.Message) string {
 	if m.Task == queue.Sweep {
 		m.Task = "list and sweep"
 	}
-	return fmt.Sprint(m.Task, " ", m.Keys, " hop ", m.Hops)
+	return fmt.Sprint(m.Task, " ", m.Source, m.Keys, " hop ", m.Hops)
 }
 
 // post queues a message, which may then be lost, late or doubled.
@@ -155,7 +157,12 @@ func (w *world) startCommand(message queue.Message) {
 		}
 		return w.do(ctx, hearing, "drained", func(context.Context) error { return nil })
 	}
-	w.spawn(c.process, describe(message), func(ctx context.Context) error { return c.engine.Sync(ctx, message, drain) }, func(k *worker) {
+	w.spawn(c.process, describe(message), func(ctx context.Context) error {
+		if err := c.engine.SyncGroups(ctx); err != nil && !isRefusal(err) {
+			return err
+		}
+		return c.engine.Sync(ctx, message, drain)
+	}, func(k *worker) {
 		c.cancel()
 		w.command = nil
 		w.checkError(k)

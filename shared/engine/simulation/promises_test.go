@@ -12,7 +12,6 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/identity"
@@ -30,12 +29,15 @@ type observer struct {
 
 	// held is the highest event of each ID, as a consumer keeps it.
 	held map[string]change.Event
+	// heldFrom is the worker that published it.
+	heldFrom map[string]*worker
 	// written holds every body that was ever in the corpus.
 	written map[change.Content]bool
 	// sidecars holds the last at each location.
 	sidecars map[string]sidecar
 	// activity counts downloads and writes to rows, corpus and feed.
 	activity int
+	surveys  int
 	// holding says that deletions must be held.
 	holding bool
 	// overrun says that a worker has written after its time, which suspends the promises of order.
@@ -54,8 +56,11 @@ type truth struct {
 	current bool
 	// committed is the ID under which the key's row is live, if it is.
 	committed string
-	// readers may read it now.
-	readers []string
+	// acl says who may read it now, and admitted when each principal last could.
+	acl      *access.ACL
+	admitted map[string]int
+	// first is when it first had each ACL, by fingerprint. Both count surveys.
+	first map[string]int
 }
 
 type grant struct{ path, hash, principal string }
@@ -72,7 +77,7 @@ func principals(public bool, allow []string) []string {
 func newObserver() observer {
 	return observer{
 		truth: map[string]*truth{}, grants: map[grant]bool{}, held: map[string]change.Event{},
-		written: map[change.Content]bool{}, sidecars: map[string]sidecar{},
+		heldFrom: map[string]*worker{}, written: map[change.Content]bool{}, sidecars: map[string]sidecar{},
 	}
 }
 
@@ -86,9 +91,10 @@ func (w *world) survey() {
 	ctx, bodies := w.rig.T.Context(), w.script.Bodies()
 	for key := range bodies {
 		if w.truth[key] == nil {
-			w.truth[key] = &truth{paths: map[string]bool{}, hashes: map[string]bool{}}
+			w.truth[key] = &truth{paths: map[string]bool{}, hashes: map[string]bool{}, admitted: map[string]int{}, first: map[string]int{}}
 		}
 	}
+	w.surveys++
 	settings := w.rig.Config.Sources[0]
 	for key, t := range w.truth {
 		record, err := w.witness.(source.Finder).Lookup(ctx, key)
@@ -100,19 +106,29 @@ func (w *world) survey() {
 		if t.wanted, t.fingerprint = wanted, record.Fingerprint; err == nil {
 			hash := identity.Of(bodies[key]).String()
 			if t.paths[record.Path], t.hashes[hash] = true, true; w.plan.drive {
-				t.readers = w.nativeReaders(ctx, record)
-				w.grant(t.paths, map[string]bool{hash: true}, t.readers)
+				t.acl = w.nativeACL(ctx, record)
+				t.noteACL(w.surveys)
+				w.grant(t.paths, map[string]bool{hash: true}, t.acl)
 			}
 		}
 		if !w.plan.drive {
 			// A rule speaks of a path, whichever of its bodies the corpus has.
-			t.readers = w.readersByRule(strings.TrimPrefix(key, w.script.Key("")))
-			w.grant(t.paths, t.hashes, t.readers)
+			name := strings.TrimPrefix(key, w.script.Key(""))
+			t.acl = ruleSets[w.current.rules].aclAt(name)
+			for _, rules := range w.rulesInPlay() {
+				w.grant(t.paths, t.hashes, ruleSets[rules].aclAt(name))
+			}
 		}
 	}
 }
 
-func (w *world) grant(paths, hashes map[string]bool, readers []string) {
+func (w *world) grant(paths, hashes map[string]bool, acl *access.ACL) {
+	readers := slices.Clone(readersOf(acl))
+	for _, outsider := range []string{spy, mole} {
+		if access.Allowed(acl, w.truePrincipals(outsider)) {
+			readers = append(readers, outsider)
+		}
+	}
 	for path := range paths {
 		for hash := range hashes {
 			for _, principal := range readers {
@@ -122,27 +138,11 @@ func (w *world) grant(paths, hashes map[string]bool, readers []string) {
 	}
 }
 
-func (w *world) nativeReaders(ctx context.Context, record source.Record) []string {
+func (w *world) nativeACL(ctx context.Context, record source.Record) *access.ACL {
 	if record.AccessRef != "" {
 		record.ACL, _ = w.witness.(source.AccessReader).ReadAccess(ctx, record.AccessRef)
 	}
-	return record.ACL.Allow
-}
-
-// readersByRule returns who may read at a path, by the rules of any process that is running.
-func (w *world) readersByRule(path string) (readers []string) {
-	rules := w.rig.Config.Sources[0].Access
-	for _, k := range w.workers {
-		if k.rules != w.rules {
-			rules = slices.Concat(rules, w.plan.configuration(k.rules).Sources[0].Access)
-		}
-	}
-	for _, rule := range rules {
-		if config.Match(rule.Path, path) {
-			readers = append(readers, principals(rule.Public, rule.Allow)...)
-		}
-	}
-	return readers
+	return record.ACL
 }
 
 // synced notes that the corpus now equals the source.
@@ -167,7 +167,7 @@ func (w *world) checkDownload(key string) {
 
 func (w *world) checkReaders(what, path, hash string, readers []string) {
 	for _, principal := range readers {
-		if principal != corpus.Nobody && !w.grants[grant{path, hash, principal}] {
+		if principal != corpus.Nobody && !w.grants[grant{path, hash, principal}] && !w.grants[grant{path, hash, everyone}] {
 			w.broken("promise 4: %s lets %s read %.6s, who never could at %s", what, principal, hash, path)
 		}
 	}
@@ -226,6 +226,7 @@ func (w *world) checkEvent(by *worker, event change.Event, batch []change.Event)
 	if vacated, moved := event.Vacated(); moved {
 		w.consume(by, vacated, batch)
 	}
+	w.checkOutsiders()
 }
 
 func (w *world) consume(by *worker, event change.Event, batch []change.Event) {
@@ -242,8 +243,36 @@ func (w *world) consume(by *worker, event change.Event, batch []change.Event) {
 		return
 	case event.Type == change.Deleted && known && !bothDeleted:
 		w.checkDeletion(by, last.Key, last.ID, batch)
+	case known && last.Key == event.Key && last.Type != change.Deleted:
+		w.checkNothingIsGivenBack(by, last, event)
 	}
-	w.held[event.ID] = event
+	w.held[event.ID], w.heldFrom[event.ID] = event, by
+}
+
+// checkNothingIsGivenBack allows an event a reader whom the last did not admit only on a later word.
+func (w *world) checkNothingIsGivenBack(by *worker, last, event change.Event) {
+	t, earlier := w.truth[event.Key], w.heldFrom[event.ID]
+	if last.ACL != nil && last.ACL.Public {
+		return
+	}
+	for _, principal := range readersOf(event.ACL) {
+		switch now := readersOf(t.acl); {
+		case slices.Contains(readersOf(last.ACL), principal), slices.Contains(now, principal), slices.Contains(now, everyone):
+		case !w.plan.drive && by.number < earlier.number:
+			w.broken("promise 7: deployment %d gives %s back to %s, after deployment %d took it away", by.number, event.Key, principal, earlier.number)
+		case w.plan.drive && max(t.admitted[principal], t.admitted[everyone]) < t.first[last.ACLFingerprint]:
+			w.broken("promise 7: %s is given back to %s, who has not been able to read it since it was taken away", event.Key, principal)
+		}
+	}
+}
+
+func (t *truth) noteACL(survey int) {
+	for _, principal := range readersOf(t.acl) {
+		t.admitted[principal] = survey
+	}
+	if fingerprint := t.acl.Fingerprint().String(); t.first[fingerprint] == 0 {
+		t.first[fingerprint] = survey
+	}
 }
 
 func (w *world) checkDeletion(by *worker, key, id string, batch []change.Event) {
@@ -252,6 +281,8 @@ func (w *world) checkDeletion(by *worker, key, id string, batch []change.Event) 
 	switch t := w.truth[key]; {
 	case replaced, t.committed != "" && t.committed != id && w.held[t.committed].Content != nil:
 		// The document lives on under another ID.
+	case slices.ContainsFunc(ruleSets[by.rules].exclude, func(path string) bool { return t.paths[path] }):
+		// Its configuration leaves the document out.
 	case refused && id != t.committed:
 		// An attempt that did not finish, and cannot be done again, is undone.
 	case t.wanted && t.returned.Before(by.started):
@@ -266,13 +297,17 @@ func (w *world) checkRevocations() {
 	w.survey()
 	for _, id := range slices.Sorted(maps.Keys(w.held)) {
 		event := w.held[id]
-		if event.Type == change.Deleted || !w.truth[event.Key].wanted || slices.Contains(w.truth[event.Key].readers, everyone) {
+		if event.Type == change.Deleted || !w.truth[event.Key].wanted {
+			continue
+		}
+		readers := readersOf(w.truth[event.Key].acl)
+		if slices.Contains(readers, everyone) {
 			continue
 		}
 		guard := w.sidecars[event.Content.Location]
 		for _, principal := range slices.Concat(readersOf(event.ACL), principals(guard.Public, guard.Allow)) {
-			if principal != corpus.Nobody && !slices.Contains(w.truth[event.Key].readers, principal) {
-				w.broken("promise 4: %s is not shut out of %s while it cannot be downloaded", principal, event.Key)
+			if principal != corpus.Nobody && !slices.Contains(readers, principal) {
+				w.broken("promise 7: %s is not shut out of %s while the source fails", principal, event.Key)
 			}
 		}
 	}
@@ -285,9 +320,14 @@ func readersOf(acl *access.ACL) []string {
 	return principals(acl.Public, acl.Allow)
 }
 
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*engine.SourceError](err)
+	return refused
+}
+
 // checkError accepts a worker's error only if a fault can explain it.
 func (w *world) checkError(k *worker) {
-	_, refused := errors.AsType[*engine.SourceError](k.err)
+	refused := isRefusal(k.err)
 	// A command stops when one of its workers fails, and that one's error is checked.
 	stopped := w.plan.command && errors.Is(k.err, context.Canceled)
 	if k.err != nil && k.started.After(w.stormEnded) && !w.stormy && !refused && !stopped {

@@ -18,7 +18,7 @@ type process struct {
 	engine *engine.Engine
 	ctx    context.Context
 	cancel context.CancelFunc
-	rules  int
+	deployment
 	// deadline is zero for the command.
 	deadline time.Time
 	// dead processes unwind without any effect on the world.

@@ -37,6 +37,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	for _, name := range []string{
 		"crash", "interrupt", "storage error", "stall", "outlived lease", "late write", "lost message", "late message", "doubled message",
 		"throttle", "source error", "cut body", "key left out", "lagging index", "skewed clock",
+		"new configuration", "old function", "group refused", "day without groups",
 		"created", "updated", "renamed", "permissions", "deleted",
 	} {
 		if saw[name] == 0 && failed == 0 && *histories >= usualHistories {

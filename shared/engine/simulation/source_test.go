@@ -30,7 +30,20 @@ func requestOf(ctx context.Context) string {
 	return label
 }
 
+// openPlainly opens either source without faults.
+func (w *world) openPlainly(ctx context.Context, settings config.Source, env source.Env) (source.Source, error) {
+	if settings.Name == sourceName {
+		return w.script.Open(ctx, settings, env)
+	}
+	env.Gate = openGate{}
+	src, err := w.directory.Open(ctx, settings, env)
+	return peopleSource{src, w}, err
+}
+
 func (w *world) open(ctx context.Context, settings config.Source, env source.Env) (source.Source, error) {
+	if settings.Name != sourceName {
+		return w.openPlainly(ctx, settings, env)
+	}
 	env.Gate = slowGate{env.Gate, w}
 	src, err := w.script.Open(ctx, settings, env)
 	return slowSource{src, w}, err
@@ -57,6 +70,9 @@ func (s slowSource) Traits() source.Traits {
 
 func (s slowSource) ListKeys(ctx context.Context, request source.ListRequest) (source.Page, error) {
 	page, err := s.Source.ListKeys(labelled(ctx, "list "+request.Span.After+" "+request.Cursor), request)
+	if s.unlistable {
+		return source.Page{}, errPassing
+	}
 	if err == nil && len(page.Records) > 0 && s.strikes("key left out", s.plan.omissions) {
 		i := s.random.IntN(len(page.Records))
 		s.logf("  leaves out %s", page.Records[i].Key)

@@ -21,13 +21,16 @@ type world struct {
 	rig     *enginetest.Rig
 	script  *enginetest.Script
 	history *enginetest.History
-	// rules is the index in ruleSets of the configuration that new processes get.
-	rules int
+	// current is the configuration that new processes get, or until overlapEnds perhaps the former.
+	current, former deployment
+	overlapEnds     time.Time
+	people
+
 	// stormy says that faults are on.
 	stormy     bool
 	stormEnded time.Time
-	// unreadable makes every download fail.
-	unreadable bool
+	// unreadable makes every download fail, and unlistable every listing.
+	unreadable, unlistable bool
 
 	// mu guards calls and requests, which goroutines reach out of turn when a timer wakes them.
 	mu       sync.Mutex
@@ -90,10 +93,20 @@ func (w *world) build(t *testing.T) {
 	s.Now = func() time.Time { return time.Now().Add(w.plan.sourceClock) }
 	s.Before, s.After = w.intercept(asking, "ask to "), w.intercept(hearing, "answer to ")
 	w.rig = &enginetest.Rig{
-		T: t, Config: w.plan.configuration(0), Sources: s, Ledger: memory.New(), Clock: time.Now,
-		Corpus: &enginetest.Corpus{Changed: w.checkFile}, Groups: &enginetest.Corpus{}, Feed: &enginetest.Feed{},
+		T: t, Config: w.plan.configuration(0), Sources: enginetest.OpenFunc(w.openPlainly), Ledger: memory.New(), Clock: time.Now,
+		Corpus: &enginetest.Corpus{Changed: w.checkFile}, Groups: &enginetest.Corpus{Changed: w.checkGroups}, Feed: &enginetest.Feed{},
 	}
-	w.history = enginetest.NewHistory(s.Editor(), w.random)
+	w.current.number = 1
+	w.buildPeople()
+	editor := s.Editor()
+	if share := editor.Share; share != nil {
+		editor.Share = func(name string, n int) {
+			if share(name, n); n == 0 {
+				s.ShareExcept(name, []string{sourceOutsiders, configuredOutsiders}[w.random.IntN(2)])
+			}
+		}
+	}
+	w.history = enginetest.NewHistory(editor, w.random)
 	w.witness, _ = s.Open(t.Context(), w.rig.Config.Sources[0], source.Env{Gate: openGate{}})
 }
 
