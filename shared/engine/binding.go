@@ -63,7 +63,7 @@ func (p *pipeline) bind(ctx context.Context, s *state) error {
 }
 
 // ensureBound binds the name for work that no pass has vetted, such as a hint.
-// It reads the ledger once for each connection.
+// Such work too may leave rows under its settings. It reads the ledger once for each connection.
 func (p *pipeline) ensureBound(ctx context.Context) error {
 	conn := p.connection.Load()
 	if conn.bound.Load() {
@@ -73,11 +73,12 @@ func (p *pipeline) ensureBound(ctx context.Context) error {
 	if err == nil {
 		err = p.fence(ctx, s.control)
 	}
-	if err == nil && (s.Place == "" || p.mismatch(&s) != nil) {
+	if err == nil && (s.Place == "" || p.mismatch(&s) != nil || s.madeUnderOther(p.policy)) {
 		_, err = p.updateState(ctx, func(s *state) error {
 			if p.superseded(s.control) {
 				return ErrSuperseded
 			}
+			s.adjust(p.policy)
 			return p.bind(ctx, s)
 		})
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
@@ -76,7 +75,10 @@ func (b *batch) prepare(ctx context.Context, jobs []*job) error {
 	for _, j := range jobs {
 		b.takeClaim(j)
 	}
-	readEach(reads, b.pipeline, only(jobs, func(j *job) bool { return j.aim == announce && j.row.Claim.AccessUnread }),
+	b.lookAgain(reads, only(jobs, func(j *job) bool {
+		return j.aim == announce && j.row.Claim.MayBeOutdated && sameContent(j.record, &j.row.Committed)
+	}))
+	readEach(reads, b.pipeline, only(jobs, func(j *job) bool { return j.aim == announce && j.accessUnread }),
 		func(j *job) { b.readAccess(reads, j) })
 
 	arrivals := only(jobs, func(j *job) bool { return j.aim == announce && j.row.Claim.Arrival && !j.row.Live })
@@ -108,7 +110,7 @@ func (b *batch) prepare(ctx context.Context, jobs []*job) error {
 
 // takeClaim aims a job at the state that its claim asks for.
 func (b *batch) takeClaim(j *job) {
-	j.aim = announce
+	j.aim, j.accessUnread = announce, j.row.Claim.AccessUnread
 	switch claimed := j.row.Claim.Record; {
 	case claimed != nil:
 		record := *claimed
@@ -121,67 +123,6 @@ func (b *batch) takeClaim(j *job) {
 	default:
 		j.record = &source.Record{Key: j.row.Key, Partial: true}
 		return
-	}
-}
-
-// confirmAccess gives each job the access that the configuration and the doubts
-// call for now, which may not be what they did when it was claimed.
-//
-// An old function must not act on its own rules. It need not ask whether it is
-// one if it only publishes what was claimed and changes nobody's access: the
-// pass that a new configuration starts will see both claim and lease.
-func (b *batch) confirmAccess(ctx context.Context, jobs []*job) error {
-	jobs = only(jobs, func(j *job) bool { return j.record != nil && j.record.Path != "" })
-	grants, decides := make([]grant, len(jobs)), false
-	for i, j := range jobs {
-		grants[i] = b.policy.reassess(j.record, b.traits.NativeAccess)
-		claimed := j.row.Claim.Record
-		decides = decides || claimed == nil || grants[i].fingerprint != claimed.ACL.Fingerprint() ||
-			j.row.Live && grants[i].fingerprint != j.row.Access || errors.Is(j.err, errGone) || errors.Is(j.err, errTooLarge)
-	}
-	var guard *guard
-	if decides {
-		c, err := b.loadControl(ctx)
-		if err == nil {
-			err = b.fence(ctx, c)
-		}
-		if err == nil {
-			guard, err = b.newGuard(ctx, c)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for i, j := range jobs {
-		j.record.ACL = guard.narrow(grants[i]).acl
-	}
-	return nil
-}
-
-// maxAccessAttempts is how often a passing error may leave a document's old access standing.
-const maxAccessAttempts = 5
-
-// readAccess reads the access that the lister could not.
-func (b *batch) readAccess(ctx context.Context, j *job) {
-	g, err := unknownAccess, errACLTooLarge
-	if j.record.AccessRef != "" {
-		g, err = b.resolver.read(ctx, b.pipeline, j.record.AccessRef)
-	}
-	j.record.ACL = g.acl
-	if err == nil {
-		return
-	}
-	j.err = interruption(ctx, err)
-	claim := j.row.Claim
-	if !isFailure(j.err) {
-		j.aim, j.record = leave, nil
-		return
-	}
-	persistent := isLasting(err) || claim.Failure != nil && claim.Failure.Attempts+1 >= maxAccessAttempts
-	// A document that has moved to another folder may have left its readers behind.
-	unchanged := j.last != nil && path.Dir(j.last.Path) == path.Dir(j.record.Path) && sameContent(j.record, &j.row.Committed)
-	if unchanged && !persistent && !claim.AccessDoubted {
-		j.record.ACL = j.last.ACL
 	}
 }
 

@@ -37,6 +37,8 @@ type job struct {
 	record *source.Record
 	body   body
 	slot   ledger.Slot
+	// accessUnread says that the record's ACL has still to be read.
+	accessUnread bool
 	// A move is two jobs. The new key's has the old key's as its predecessor.
 	predecessor, successor *job
 	// foreign are the IDs that the row mentions but another key has taken since.

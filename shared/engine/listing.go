@@ -134,7 +134,9 @@ func (l *listing) note(notes *[]string, text string) bool {
 }
 
 func (l *listing) terms() terms {
-	return terms{started: l.Started, reindex: l.Reindex, hinted: !l.Full}
+	t := l.newTerms(l.Started, !l.Full)
+	t.reindex = l.Reindex
+	return t
 }
 
 // maxLiveDownloads is how many downloads one pass may treat as live changes.

@@ -76,7 +76,7 @@ func (p *pipeline) reconcile(ctx context.Context, records []source.Record, start
 		absences = absences || f.presence != present && (row.Live || unfinished(&row))
 	}
 	p.observe(counts)
-	_, err = p.claim(ctx, claimer{terms: terms{started: started, hinted: true}, resend: true}, findings)
+	_, err = p.claim(ctx, claimer{terms: p.newTerms(started, true), resend: true}, findings)
 	return absences, err
 }
 

@@ -19,7 +19,11 @@ func (l *listing) guardAccess(ctx context.Context, cause error) (err error) {
 	if l.accessOutdated() {
 		err = l.restate(ctx, l.ledger.Scan(ctx, l.name, source.Span{}), everyRow, l.reassess)
 		if err == nil {
-			_, err = l.save(ctx, func(s *state) { s.Rules, s.Applied = l.policy.rules, l.Doubts })
+			_, err = l.save(ctx, func(s *state) {
+				if !l.superseded(s.control) {
+					s.Rules, s.Applied = l.policy.rules, l.Doubts
+				}
+			})
 		}
 	}
 	if l.traits.NativeAccess && isLasting(cause) {

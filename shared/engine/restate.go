@@ -98,7 +98,7 @@ func withAccess(row *ledger.Row, last *change.Event, grantFor regrant) (ledger.C
 	record.ACL, record.AccessRef = g.acl, ""
 	return ledger.Claim{
 		Serial: ledger.NewToken(), At: claim.At, Record: &record,
-		Reindex: claim.Reindex, Backfill: claim.Backfill && !row.Live,
+		MayBeOutdated: claim.MayBeOutdated, Reindex: claim.Reindex, Backfill: claim.Backfill && !row.Live,
 	}, true
 }
 

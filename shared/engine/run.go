@@ -165,12 +165,21 @@ func (s *state) want(r request, now time.Time) {
 // From here on the rows are a mixture, even should the change be taken back.
 func (s *state) adjust(policy *policy) {
 	s.Narrowed = identity.Hash{}
+	if s.Pass != nil && s.Pass.Scope != policy.scope {
+		s.Pass.Scope = identity.Hash{}
+	}
 	if s.Scope != policy.scope {
 		s.Scope = identity.Hash{}
 	}
 	if s.Rules != policy.rules {
 		s.Rules = identity.Hash{}
 	}
+}
+
+// madeUnderOther reports whether the state vouches for other settings than these.
+func (s *state) madeUnderOther(policy *policy) bool {
+	other := func(recorded, current identity.Hash) bool { return !recorded.IsZero() && recorded != current }
+	return other(s.Scope, policy.scope) || other(s.Rules, policy.rules) || s.Pass != nil && other(s.Pass.Scope, policy.scope)
 }
 
 // abandonPass leaves what the pass was asked for, approval aside, to the next.
@@ -251,6 +260,9 @@ func (l *listing) end(ctx context.Context, cause error) (outcome, error) {
 		case cause == nil:
 			s.GroupsWanted = s.GroupsWanted || l.wantsGroups(s)
 			s.finish(l.pass, l.policy, l.now())
+			if l.superseded(s.control) {
+				s.Scope, s.Rules = identity.Hash{}, identity.Hash{} // New functions have been at the rows too.
+			}
 		case failed:
 			s.Error, s.Failures = shorten(cause.Error(), maxReasonBytes), s.Failures+1
 			s.Pass.Approve = false

@@ -39,6 +39,17 @@ type terms struct {
 	reindex *queue.Window
 	// hinted says that the source named these keys because something changed.
 	hinted bool
+	// nativeAccess says that the ACLs are the source's own, and skew is how far behind another worker's clock may be.
+	nativeAccess bool
+	skew         time.Duration
+}
+
+func (p *pipeline) newTerms(started time.Time, hinted bool) terms {
+	t := terms{started: started, hinted: hinted, nativeAccess: p.traits.NativeAccess}
+	if !p.opt.Exclusive {
+		t.skew = leaseMargin
+	}
+	return t
 }
 
 // verdict is what a finding calls for.
@@ -163,6 +174,16 @@ func (t *terms) toClaim(f *finding, now time.Time) *source.Record {
 	return &record
 }
 
+// mayBeOutdated reports whether a finding may undo a change of access that was read after it.
+func (t *terms) mayBeOutdated(f *finding, now time.Time) bool {
+	row := &f.row
+	if !t.nativeAccess || !touchedBetween(row, t.started.Add(-t.skew), now) {
+		return false
+	}
+	rivalled := row.Claim != nil && row.Claim.Record != nil && (row.Claim.MayBeOutdated || row.Claim.Record.ACL.Fingerprint() != f.access)
+	return f.changesAccess(&row.Committed) || rivalled || unfinished(row)
+}
+
 // carryOut returns the row as a verdict leaves it, and whether it changed. A
 // new claim is yet to be given a sender.
 func (t *terms) carryOut(v verdict, f *finding, now time.Time) (ledger.Row, bool) {
@@ -178,8 +199,8 @@ func (t *terms) carryOut(v verdict, f *finding, now time.Time) (ledger.Row, bool
 			since = row.Absence.Since
 		}
 		row.Absence = &ledger.Absence{Since: since, Reported: f.presence == reportedGone, Excluded: f.presence == unwanted}
-		// A live row's claim stays: it may narrow access, which must not wait for a hold.
-		if row.Claim != nil && (!row.Live || row.Claim.Failure != nil) {
+		// The claim stays if anything may be published: it may narrow access, which must not wait for a hold.
+		if row.Claim != nil && (!row.Live && !unfinished(&row) || row.Claim.Failure != nil) {
 			row.Claim = nil
 		}
 	case claim:
@@ -190,6 +211,7 @@ func (t *terms) carryOut(v verdict, f *finding, now time.Time) (ledger.Row, bool
 			Record:        t.toClaim(f, now),
 			AccessUnread:  f.accessErr != nil,
 			AccessDoubted: f.accessErr != nil && (t.hinted || replaced != nil),
+			MayBeOutdated: t.mayBeOutdated(f, now),
 			Reindex:       t.reindex != nil && t.reindex.Contains(f.Modified) || replaced != nil && replaced.Reindex,
 			Arrival:       f.arrival && !row.Live,
 			Backfill:      f.backfill && !f.changesAccess(&row.Committed),

@@ -78,6 +78,8 @@ type Claim struct {
 	// AccessDoubted says that the source hinted at a change, so that access which
 	// cannot be read must not be assumed to stand.
 	AccessDoubted bool `json:"access_doubted,omitempty"`
+	// MayBeOutdated says that Record may be an older reading than the one it replaced, with other access.
+	MayBeOutdated bool `json:"may_be_outdated,omitempty"`
 	Reindex       bool `json:"reindex,omitempty"`
 	// Arrival marks a new key that may turn out to be a move.
 	Arrival bool `json:"arrival,omitempty"`

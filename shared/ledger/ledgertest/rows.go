@@ -24,7 +24,7 @@ func FullRow(key string) ledger.Row {
 		},
 		Pending: ledger.Pending{
 			Claim: &ledger.Claim{
-				Serial: 1, At: epoch, AccessUnread: true, AccessDoubted: true, Reindex: true, Arrival: true, Backfill: true,
+				Serial: 1, At: epoch, AccessUnread: true, AccessDoubted: true, MayBeOutdated: true, Reindex: true, Arrival: true, Backfill: true,
 				Sender: 2, Due: epoch.Add(time.Nanosecond),
 				Failure: &ledger.Failure{Reason: "too large", Attempts: 3, At: epoch, Skipped: true, Evicts: true},
 				Record: &source.Record{
