@@ -566,6 +566,7 @@ Resources:
                     - bedrock:GetDataSource
                     - bedrock:StartIngestionJob
                     - bedrock:AssociateThirdPartyKnowledgeBase # a job needs it if the vector store is not AWS's
+                    - bedrock:StopIngestionJob
                     - bedrock:GetIngestionJob
                     - bedrock:ListIngestionJobs
                     - bedrock:IngestKnowledgeBaseDocuments

@@ -16,9 +16,10 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check [SOURCE]",
 		Short: "Try whether each source and target can be reached and read",
 		Long: `Check lists the start of each source, reads one document and its permissions,
-and asks each target whether it is there. It changes nothing. With --stack it
-uses your credentials, not the functions'. For a configuration that could run
-on AWS, it prints the parameters that sam deploy needs.`,
+reads each file and query of groups, and asks each target whether it is there.
+It changes nothing. With --stack it uses your credentials, not the functions'.
+For a configuration that could run on AWS, it prints the parameters that
+sam deploy needs.`,
 		Example: `  tidemark check
   tidemark check s3://acme-docs/handbook`,
 		Args:              cobra.MaximumNArgs(1),
@@ -46,6 +47,7 @@ func (w *workspace) check(ctx context.Context, args []string, name string) error
 	var (
 		result struct {
 			Sources []finding   `json:"sources"`
+			Groups  []finding   `json:"groups,omitempty"`
 			Targets []finding   `json:"targets,omitempty"`
 			Deploy  *deployment `json:"deploy,omitempty"`
 		}
@@ -67,6 +69,12 @@ func (w *workspace) check(ctx context.Context, args []string, name string) error
 		result.Sources = append(result.Sources, note(name, advice, err))
 	}
 	if len(args) == 0 {
+		for _, entry := range w.config.Groups {
+			if entry.URL != "" {
+				_, err := w.sources.ReadGroups(ctx, entry, w.config.Dir)
+				result.Groups = append(result.Groups, note(entry.Label, nil, err))
+			}
+		}
 		targets, err := w.targets()
 		if err != nil {
 			return err
@@ -84,11 +92,12 @@ func (w *workspace) check(ctx context.Context, args []string, name string) error
 	}
 	err = w.answer(result, func() {
 		w.sayFindings("", result.Sources)
+		w.sayFindings("groups in ", result.Groups)
 		w.sayFindings("target ", result.Targets)
 		w.sayDeployment(result.Deploy)
 	})
 	if failed > 0 {
-		return errors.Join(err, exitError{status, fmt.Errorf("%d of %d failed the check", failed, len(result.Sources)+len(result.Targets))})
+		return errors.Join(err, exitError{status, fmt.Errorf("%d of %d failed the check", failed, len(result.Sources)+len(result.Groups)+len(result.Targets))})
 	}
 	return err
 }

@@ -37,12 +37,22 @@ targets: [{%s, audience: ["user:ann@example.com"]}]`, folder, receiver.Fields())
 	o.user.run(exitDone, "check").says(
 		`sam deploy --parameter-overrides "Secrets=arn:*:secretsmanager:*:*:secret:` + folder + `-??????" "SourceBuckets=wiki,people" Targets=true`)
 	var checked struct{ Deploy deployment }
-	must(t, json.Unmarshal([]byte(o.user.run(exitDone, "check", "--json").stdout.String()), &checked))
+	must(t, json.Unmarshal(o.user.run(exitDone, "check", "--json").stdout.Bytes(), &checked))
 
 	o = newOperator(t, configuration, checked.Deploy.Parameters)
 	fill(o)
 	o.run(exitDone, "sync")
 	o.published(change.Created, 1)
+	must(t, o.stack.Fire(t.Context(), "Tick", o.stack.Invoke))
+	o.stack.Run()
+	must(t, o.stack.Fire(t.Context(), "Tend", o.stack.Invoke))
+	if got := receiver.Paths(); !slices.Equal(got, []string{"a.txt"}) {
+		t.Errorf("the target for a member of staff has %q\n%s", got, &o.stack.Logs)
+	}
+
+	o.run(exitDone, "check").says("groups in s3://people/all.csv: ok")
+	o.server.Bucket("people").Delete("all.csv")
+	o.run(exitFailed, "check").says("groups in s3://people/all.csv: failed", "1 of 4 failed")
 }
 
 func TestCheckTakesAFileWithOnlyTargetsForAStacksOwnBucket(t *testing.T) {

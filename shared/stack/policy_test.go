@@ -51,6 +51,7 @@ func TestEachFunctionMayDoOnlyItsOwnWork(t *testing.T) {
 		{"ssm:GetParameter", hookSecret, "Deliverer"},
 		{"bedrock:StartIngestionJob", base, "Deliverer"},
 		{"bedrock:StartIngestionJob", base + "9", ""},
+		{"bedrock:StopIngestionJob", base, "Deliverer"},
 		{"bedrock:Retrieve", base, ""},
 		{"s3:PutObject", "arn:aws:s3:::kb1/staff/a", "Deliverer"},
 		{"s3:PutObject", "arn:aws:s3:::kb1/staff-old/a", ""},

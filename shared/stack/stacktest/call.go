@@ -59,7 +59,7 @@ func classify(request *awstest.Call) Call {
 		c.need(strings.TrimSuffix(c.Operation, "Batch"), path.Base(input.QueueURL))
 	case "bedrock":
 		if route := bedrockRoute.FindStringSubmatch(request.URL.Path); route != nil {
-			c.Operation = bedrockActions[request.Method+" "+route[2]]
+			c.Operation = bedrockActions[request.Method+" "+route[2]+route[3]]
 			c.need(c.Operation, "knowledge-base/"+route[1])
 		} else {
 			c.need(request.URL.Path, "") // No policy names this.
@@ -81,12 +81,13 @@ func (c *Call) need(action, resource string) {
 }
 
 // bedrockRoute finds the knowledge base, and the path below the data source without a job's ID.
-var bedrockRoute = regexp.MustCompile(`^/knowledgebases/(\w+)/datasources/\w+(|/ingestionjobs/|/documents.*?)(?:[0-9A-Z]{10})?$`)
+var bedrockRoute = regexp.MustCompile(`^/knowledgebases/(\w+)/datasources/\w+(|/ingestionjobs/|/documents.*?)(?:[0-9A-Z]{10})?(/stop)?$`)
 
 var bedrockActions = map[string]string{
 	"GET ":                            "GetDataSource",
 	"PUT /ingestionjobs/":             "StartIngestionJob",
 	"POST /ingestionjobs/":            "ListIngestionJobs",
+	"POST /ingestionjobs//stop":       "StopIngestionJob",
 	"GET /ingestionjobs/":             "GetIngestionJob",
 	"PUT /documents":                  "IngestKnowledgeBaseDocuments",
 	"POST /documents":                 "ListKnowledgeBaseDocuments",
