@@ -110,7 +110,7 @@ func New(ctx context.Context, role Role, logs io.Writer) (*Function, error) {
 	d := &deliverer{Function: f, ledger: options.Ledger, feed: sqsfeed.Feed{S3: awsclient.NewS3(settings), Bucket: f.stack.CorpusBucket}}
 	f.perform = d.deliver
 	d.targets, err = targets.Open(target.Options{
-		Config: f.config, Ledger: options.Ledger, Corpus: options.Corpus, Groups: options.Groups, Secrets: secrets, Log: f.log,
+		Config: f.config, Ledger: fenced{options.Ledger, f.engine}, Corpus: options.Corpus, Groups: options.Groups, Secrets: secrets, Log: f.log,
 	})
 	return f, err
 }

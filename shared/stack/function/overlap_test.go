@@ -3,10 +3,13 @@ package function_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/stack/stacktest"
 	"github.com/tidemark-sync/tidemark/shared/target/webhook/webhooktest"
@@ -146,5 +149,36 @@ func TestAnOldDelivererSendsNothingToATargetThatWasNarrowedOrRemoved(t *testing.
 				t.Errorf("the event was not left to the new deliverer: %s, %v", response, err)
 			}
 		})
+	}
+}
+
+func TestAnOldDelivererThatIsAtWorkTakesNoMore(t *testing.T) {
+	receiver := webhooktest.New(t)
+	f := startDelivering(t, audienceOf(receiver, "staff"))
+	entered, released := make(chan struct{}), make(chan struct{})
+	hang := sync.OnceFunc(func() { close(entered); <-released })
+	receiver.Refuse(func([]change.Event) int { hang(); return 0 })
+	old, err := f.Launch(t.Context(), f.Functions["Deliverer"], io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var working sync.WaitGroup
+	finish := sync.OnceFunc(func() { close(released); working.Wait() })
+	defer finish()
+	f.bucket.Put("a.txt", "a")
+	f.diverting(func(batch []byte) {
+		working.Go(func() { _, _ = old.Invoke(t.Context(), batch) })
+		<-entered
+	})
+
+	f.Ship(audienceOf(receiver, "hr"))
+	f.bucket.Put("b.txt", "bb")
+	f.Run(listAll)
+	if finish(); slices.Contains(receiver.Paths(), "b.txt") {
+		t.Error("a document was sent for the old audience")
+	}
+	f.fire("Tend")
+	if f.holds(receiver); f.targetAlarmRings() {
+		t.Errorf("the target is taken to be down\n%s", &f.Logs)
 	}
 }
