@@ -166,7 +166,7 @@ func (w *workspace) syncGroups(ctx context.Context) error {
 	defer runner.Close()
 	err := runner.SyncGroups(ctx)
 	if err == nil || ctx.Err() != nil {
-		return nil
+		return err
 	}
 	w.log.Error("not all groups could be read", "error", err)
 	return errors.New(err.Error())
