@@ -174,8 +174,8 @@ func (w *workspace) syncGroups(ctx context.Context) error {
 
 // syncBehind lists again the chosen sources whose readers have changed with the groups that a later source published.
 func (w *workspace) syncBehind(ctx context.Context, chosen selection, progress *progress) error {
-	if ctx.Err() != nil {
-		return nil
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	behind, err := w.engine().Behind(ctx)
 	chosen.names = slices.DeleteFunc(behind, func(name string) bool {
