@@ -7,18 +7,19 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/secret"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // addresses holds the address of each source that was synced without a
 // configuration, so that later commands can take its name.
-var addresses = ledger.Shelf{Name: "addresses"}
+var addresses = ledger.Namespace{Name: "addresses"}
 
 func (w *workspace) rememberedAddresses(ctx context.Context) (map[string]string, error) {
 	remembered := map[string]string{}
-	for note, err := range w.options.Ledger.ScanNotes(ctx, addresses, source.Span{}) {
+	for note, err := range w.options.Ledger.ScanEntries(ctx, addresses, keyrange.Span{}) {
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +50,7 @@ func (w *workspace) remember(ctx context.Context, name, address string) error {
 
 // purges has a note for each source that has been purged and not synced since,
 // so that a watcher which was following it does not bring it back.
-var purges = ledger.Shelf{Name: "purges"}
+var purges = ledger.Namespace{Name: "purges"}
 
 func (w *workspace) notePurge(ctx context.Context, name string) error {
 	return w.setNote(ctx, purges, name, "purged")
@@ -60,19 +61,19 @@ func (w *workspace) forgetPurge(ctx context.Context, name string) error {
 }
 
 func (w *workspace) wasPurged(ctx context.Context, name string) (bool, error) {
-	notes, err := w.options.Ledger.ReadNotes(ctx, purges, name)
+	notes, err := w.options.Ledger.ReadEntries(ctx, purges, name)
 	return err == nil && notes[0].Value != nil, err
 }
 
 // setNote writes only a value that differs. An empty one removes the note.
-func (w *workspace) setNote(ctx context.Context, shelf ledger.Shelf, name, value string) error {
-	notes, err := w.options.Ledger.ReadNotes(ctx, shelf, name)
+func (w *workspace) setNote(ctx context.Context, shelf ledger.Namespace, name, value string) error {
+	notes, err := w.options.Ledger.ReadEntries(ctx, shelf, name)
 	if err != nil || string(notes[0].Value) == value {
 		return err
 	}
-	note := ledger.Note{Name: name, Token: ledger.NewToken()}
+	note := kv.Entry{Name: name, Token: kv.NewToken()}
 	if value != "" {
 		note.Value = []byte(value)
 	}
-	return w.options.Ledger.WriteNotes(ctx, shelf, note)
+	return w.options.Ledger.WriteEntries(ctx, shelf, note)
 }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 const (
@@ -36,7 +36,7 @@ type Options struct {
 
 // Bucket is one process's handle on a budget. It starts no goroutine.
 type Bucket struct {
-	notes    ledger.Notes
+	notes    ledger.Entries
 	name     string
 	pace     pace
 	local    bool
@@ -63,10 +63,8 @@ type Bucket struct {
 	line line
 }
 
-var _ source.Gate = (*Bucket)(nil)
-
 // New makes no ledger call. Buckets with the same limit.Name share one budget.
-func New(notes ledger.Notes, limit source.Limit, options Options) *Bucket {
+func New(notes ledger.Entries, limit ratelimit.Limit, options Options) *Bucket {
 	b := &Bucket{
 		notes:      notes,
 		name:       limit.Name,
@@ -103,7 +101,7 @@ func (b *Bucket) Ready(ctx context.Context) (wait time.Duration, err error) {
 	return wait, err
 }
 
-// Pause implements [source.Gate]. This process stops at once and the others
+// Pause stops every worker for as long as a service asked. This process stops at once and the others
 // within a second. Without a hint, the pause doubles from a second to about a
 // minute, and halves again for every ten seconds without a refusal.
 func (b *Bucket) Pause(ctx context.Context, wait time.Duration) {

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
-var shelf = ledger.Shelf{Name: "budgets"}
+var shelf = ledger.Namespace{Name: "budgets"}
 
 // trustFor is how long a state that was read answers for the one that is stored.
 const trustFor = 500 * time.Millisecond
@@ -107,7 +108,7 @@ func (b *Bucket) exchange(ctx context.Context, age time.Duration, step transitio
 }
 
 func (b *Bucket) read(ctx context.Context) (state, ledger.Token, error) {
-	notes, err := b.notes.ReadNotes(ctx, shelf, b.name)
+	notes, err := b.notes.ReadEntries(ctx, shelf, b.name)
 	if err != nil {
 		return state{}, 0, fmt.Errorf("read budget %q: %w", b.name, err)
 	}
@@ -127,7 +128,7 @@ func (b *Bucket) read(ctx context.Context) (state, ledger.Token, error) {
 func (b *Bucket) swap(ctx context.Context, old ledger.Token, s state) (won bool, err error) {
 	value, err := json.Marshal(s)
 	if err == nil {
-		won, err = b.notes.SwapNote(ctx, shelf, old, ledger.Note{Name: b.name, Value: value, Token: ledger.NewToken()})
+		won, err = b.notes.SwapEntry(ctx, shelf, old, kv.Entry{Name: b.name, Value: value, Token: kv.NewToken()})
 	}
 	if err != nil {
 		return false, fmt.Errorf("update budget %q: %w", b.name, err)

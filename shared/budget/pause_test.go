@@ -12,8 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 func TestHintOf120SecondsStopsEveryProcess(t *testing.T) {
@@ -154,14 +155,14 @@ func TestStatusIsReadByAnotherProcess(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	w := newWorld(t, 1, 1)
-	must(t, w.notes.WriteNotes(t.Context(), ledger.Shelf{Name: "budgets"}, ledger.Note{Name: "api", Value: []byte(`{"format":2}`)}))
+	must(t, w.notes.WriteEntries(t.Context(), ledger.Namespace{Name: "budgets"}, kv.Entry{Name: "api", Value: []byte(`{"format":2}`)}))
 	if err := w.process().Wait(t.Context(), 1); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func BenchmarkLocalWait(b *testing.B) {
-	bucket := budget.New(nil, source.Limit{Name: "s3"}, budget.Options{Local: true})
+	bucket := budget.New(nil, ratelimit.Limit{Name: "s3"}, budget.Options{Local: true})
 	for b.Loop() {
 		if err := bucket.Wait(b.Context(), 1); err != nil {
 			b.Fatal(err)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
 	"github.com/tidemark-sync/tidemark/shared/ledger/sqlite"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 const hourly400 = 400.0 / 3600
@@ -65,7 +65,7 @@ func TestSixteenProcessesOnSQLiteStayWithinTheRate(t *testing.T) {
 		must(t, err)
 		defer stored.Close()
 		w := newWorld(t, 50, 10)
-		w.notes.Notes = stored
+		w.notes.Entries = stored
 		w.start(load{priority: budget.Backfill, processes: 16, goroutines: 8})
 		time.Sleep(5 * time.Second)
 		if w.checkBound(10); len(w.calls) < 200 {
@@ -250,7 +250,7 @@ func TestRaisedRateAppliesAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 1.0/3600, 10)
 		must(t, w.process().Wait(t.Context(), 10))
-		faster := budget.New(w.notes, source.Limit{Name: w.limit.Name, PerSecond: 10, Burst: 10}, budget.Options{})
+		faster := budget.New(w.notes, ratelimit.Limit{Name: w.limit.Name, PerSecond: 10, Burst: 10}, budget.Options{})
 		must(t, faster.Wait(t.Context(), 1))
 	})
 }

@@ -5,14 +5,14 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // timerSlack is how late a timer may fire and its slot still be used. Without
 // it, a bucket with no burst to spare would miss every slot that it slept for.
 const timerSlack = 100 * time.Millisecond
 
-// Wait implements [source.Gate], at the priority that ctx carries. A refusal
+// Wait returns when a request may be sent, at the priority that ctx carries. A refusal
 // consumes nothing. A cost of zero waits only for pauses.
 func (b *Bucket) Wait(ctx context.Context, cost int) error {
 	if err := ctx.Err(); err != nil {
@@ -39,7 +39,7 @@ func (b *Bucket) Wait(ctx context.Context, cost int) error {
 			return nil
 		}
 		if next.refusal > 0 {
-			return &source.ThrottledError{Wait: next.refusal}
+			return &errclass.ThrottledError{Wait: next.refusal}
 		}
 		if err := b.sleep(ctx, w, next.wake); err != nil {
 			return err

@@ -9,14 +9,16 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/memory"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 // distantNotes is a ledger whose calls are counted, take time and can fail.
 type distantNotes struct {
-	ledger.Notes
+	ledger.Entries
 	delay         time.Duration
 	reads, writes atomic.Int64
 	down          atomic.Bool
@@ -24,21 +26,21 @@ type distantNotes struct {
 
 var errDown = errors.New("the ledger is down")
 
-func (n *distantNotes) ReadNotes(ctx context.Context, shelf ledger.Shelf, names ...string) ([]ledger.Note, error) {
+func (n *distantNotes) ReadEntries(ctx context.Context, shelf ledger.Namespace, names ...string) ([]kv.Entry, error) {
 	n.reads.Add(1)
 	if n.down.Load() {
 		return nil, errDown
 	}
 	time.Sleep(n.delay / 2)
 	defer time.Sleep(n.delay / 2)
-	return n.Notes.ReadNotes(ctx, shelf, names...)
+	return n.Entries.ReadEntries(ctx, shelf, names...)
 }
 
-func (n *distantNotes) SwapNote(ctx context.Context, shelf ledger.Shelf, old ledger.Token, note ledger.Note) (bool, error) {
+func (n *distantNotes) SwapEntry(ctx context.Context, shelf ledger.Namespace, old ledger.Token, note kv.Entry) (bool, error) {
 	n.writes.Add(1)
 	time.Sleep(n.delay / 2)
 	defer time.Sleep(n.delay / 2)
-	return n.Notes.SwapNote(ctx, shelf, old, note)
+	return n.Entries.SwapEntry(ctx, shelf, old, note)
 }
 
 type call struct {
@@ -50,7 +52,7 @@ type call struct {
 // world is a source, the ledger and the processes between them, in a synctest bubble.
 type world struct {
 	t       *testing.T
-	limit   source.Limit
+	limit   ratelimit.Limit
 	notes   *distantNotes
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -61,7 +63,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, rate float64, burst int) *world {
-	w := &world{t: t, limit: source.Limit{Name: "api", PerSecond: rate, Burst: burst}, notes: &distantNotes{Notes: memory.New()}}
+	w := &world{t: t, limit: ratelimit.Limit{Name: "api", PerSecond: rate, Burst: burst}, notes: &distantNotes{Entries: memory.New()}}
 	w.ctx, w.cancel = context.WithCancel(t.Context())
 	t.Cleanup(w.stop)
 	return w
@@ -97,7 +99,7 @@ func (w *world) attempt(b *budget.Bucket, priority budget.Priority, costs ...int
 			w.mu.Unlock()
 		}
 	}
-	if throttled, ok := errors.AsType[*source.ThrottledError](err); ok {
+	if throttled, ok := errors.AsType[*errclass.ThrottledError](err); ok {
 		wait = throttled.Wait
 	} else if err != nil && w.ctx.Err() == nil {
 		w.t.Error(err)
@@ -168,7 +170,7 @@ func (w *world) checkBound(burst int) {
 
 func refusal(t *testing.T, err error) time.Duration {
 	t.Helper()
-	throttled, ok := errors.AsType[*source.ThrottledError](err)
+	throttled, ok := errors.AsType[*errclass.ThrottledError](err)
 	if !ok {
 		t.Fatalf("got %v, want a refusal", err)
 	}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 // budgetEntry is a budget as it is written.
@@ -18,8 +18,8 @@ type budgetEntry struct {
 func (e *budgetEntry) setShorthand(text string) error { return e.Rate.UnmarshalText([]byte(text)) }
 
 // limit leaves out what was not given, for shareBudgets to fill.
-func (e budgetEntry) limit() (source.Limit, error) {
-	limit := source.Limit{Name: strings.ToLower(string(e.Name)), PerSecond: float64(e.Rate)}
+func (e budgetEntry) limit() (ratelimit.Limit, error) {
+	limit := ratelimit.Limit{Name: strings.ToLower(string(e.Name)), PerSecond: float64(e.Rate)}
 	if e.Burst == nil {
 		return limit, nil
 	}
@@ -34,7 +34,7 @@ func (e budgetEntry) limit() (source.Limit, error) {
 
 // shareBudgets gives every source that names a budget the same rate and burst.
 func shareBudgets(sources []Source) error {
-	shared := map[string]source.Limit{}
+	shared := map[string]ratelimit.Limit{}
 	for _, s := range sources {
 		if s.Budget.Name == "" {
 			continue

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 // Config is a checked configuration, with defaults filled in.
@@ -34,7 +34,7 @@ type Source struct {
 	SweepEvery       time.Duration
 	Overlap          time.Duration
 	// Budget is zero when the source's own default applies.
-	Budget     source.Limit
+	Budget     ratelimit.Limit
 	Access     []Rule
 	MaxDeletes DeleteBound
 	// ContentIdentity derives IDs from content rather than from keys.

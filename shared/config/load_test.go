@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 const example = `# Résumé of our sources
@@ -67,7 +67,7 @@ func TestExample(t *testing.T) {
 	docs, faq := config.NewSource("docs", "s3://docs/handbook"), config.NewSource("faq", "${FAQ_DSN}")
 	docs.Exclude, docs.MaxSize, docs.ContentIdentity = []string{"brouillons/été/**"}, 2<<20, true
 	docs.Every, docs.SweepEvery, docs.Overlap = 90*time.Minute, 336*time.Hour, 0
-	docs.Budget = source.Limit{PerSecond: 2, Burst: 10}
+	docs.Budget = ratelimit.Limit{PerSecond: 2, Burst: 10}
 	docs.Access = []config.Rule{
 		{Path: "hr/**", Typed: "hr/**", Allow: []string{"group:hr"}, Deny: []string{"user:sam@example.com"}},
 		{Path: "public/**", Typed: "public/**", Public: true, Inherit: true},
@@ -244,7 +244,7 @@ func TestSharedBudgetHasOneRate(t *testing.T) {
   - {name: b, url: b, budget: {name: graph, rate: 150/min}}
   - {name: c, url: c, budget: {name: graph, rate: %s}}`
 	for _, s := range parse(t, fmt.Sprintf(sources, "2.5/s")).Sources {
-		if want := (source.Limit{Name: "graph", PerSecond: 2.5, Burst: 3}); s.Budget != want {
+		if want := (ratelimit.Limit{Name: "graph", PerSecond: 2.5, Burst: 3}); s.Budget != want {
 			t.Errorf("%s has %+v, want %+v", s.Name, s.Budget, want)
 		}
 	}

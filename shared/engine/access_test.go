@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -82,8 +83,8 @@ func TestUnreadableAccessIsNeverPublicOrEmpty(t *testing.T) {
 		// established is what becomes of a document whose access was known and is not in doubt.
 		established string
 	}{
-		"404": {source.Errorf(source.ErrNotFound, "404"), "unknown"},
-		"403": {source.Errorf(source.ErrPermanent, "403"), "unknown"},
+		"404": {errclass.Errorf(errclass.ErrNotFound, "404"), "unknown"},
+		"403": {errclass.Errorf(errclass.ErrPermanent, "403"), "unknown"},
 		"500": {errors.New("500"), "group:staff"},
 	} {
 		t.Run(name, func(t *testing.T) {

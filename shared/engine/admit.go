@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )
 
@@ -36,7 +36,7 @@ func (p *pipeline) admit(ctx context.Context, task queue.Task) (leave func(), wa
 // is a note, free from the time that it expires.
 func (p *pipeline) takeSeat(ctx context.Context, names []string) (leave func(), wait time.Duration, err error) {
 	shelf := p.shelf("seats")
-	seats, err := p.ledger.ReadNotes(ctx, shelf, names...)
+	seats, err := p.ledger.ReadEntries(ctx, shelf, names...)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -44,15 +44,15 @@ func (p *pipeline) takeSeat(ctx context.Context, names []string) (leave func(), 
 		if seat.Expires.After(p.now()) {
 			continue
 		}
-		taken := ledger.Note{Name: seat.Name, Value: []byte{1}, Token: ledger.NewToken(), Expires: p.newLease(ctx, 0).Until}
-		if stored, err := p.ledger.SwapNote(ctx, shelf, seat.Token, taken); err != nil {
+		taken := kv.Entry{Name: seat.Name, Value: []byte{1}, Token: kv.NewToken(), Expires: p.newLease(ctx, 0).Until}
+		if stored, err := p.ledger.SwapEntry(ctx, shelf, seat.Token, taken); err != nil {
 			return nil, 0, err
 		} else if stored {
 			return func() {
 				p.rest()
-				freed := ledger.Note{Name: seat.Name, Value: []byte{0}, Token: ledger.NewToken()}
+				freed := kv.Entry{Name: seat.Name, Value: []byte{0}, Token: kv.NewToken()}
 				// If this fails, the seat is free when it expires.
-				_, _ = p.ledger.SwapNote(context.WithoutCancel(ctx), shelf, taken.Token, freed)
+				_, _ = p.ledger.SwapEntry(context.WithoutCancel(ctx), shelf, taken.Token, freed)
 			}, 0, nil
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 )
 
 // BoundError refuses to follow another place, or to use another corpus name,
@@ -43,7 +43,7 @@ func (p *pipeline) mismatch(s *state) error {
 // ever claimed, as after a mistyped address, is free to move.
 func (p *pipeline) bind(ctx context.Context, s *state) error {
 	if mismatch := p.mismatch(s); mismatch != nil {
-		for row, err := range p.ledger.Scan(ctx, p.name, source.Span{}) {
+		for row, err := range p.ledger.Scan(ctx, p.name, keyrange.Span{}) {
 			if err != nil {
 				return err
 			}

@@ -11,9 +11,9 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/queue/spool"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // fleet is separate engines on one ledger, each handling one message at a time.
@@ -150,7 +150,7 @@ func TestALongPauseStopsEveryWorkerAndCostsNoAttempt(t *testing.T) {
 		w.Before = func(ctx context.Context, call enginetest.Call) error {
 			if call.Op == enginetest.Get && call.Arg == w.Key(nth("a", 20)) && refused.IsZero() {
 				refused = time.Now()
-				return &source.ThrottledError{Wait: 2 * time.Minute}
+				return &errclass.ThrottledError{Wait: 2 * time.Minute}
 			}
 			return record(ctx, call)
 		}

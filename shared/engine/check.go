@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -66,7 +67,7 @@ func (p *pipeline) trySource(ctx context.Context) (advice []string, err error) {
 		}
 		for i := range page.Records {
 			if record := &page.Records[i]; !record.Deleted && p.policy.objection(record) == "" {
-				if err := p.tryDocument(ctx, record); !errors.Is(err, source.ErrUnavailable) && !errors.Is(err, source.ErrNotFound) {
+				if err := p.tryDocument(ctx, record); !errors.Is(err, errclass.ErrUnavailable) && !errors.Is(err, errclass.ErrNotFound) {
 					return advice, err
 				}
 			}

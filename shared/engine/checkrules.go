@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -41,7 +42,7 @@ func (p *pipeline) unmatchedRules(ctx context.Context) (patterns []string, searc
 	var request source.ListRequest
 	for pages, started := 0, time.Now(); len(patterns) > 0 && pages < maxRulePages && time.Since(started) < maxRuleSearch; pages++ {
 		page, err := ask(ctx, p, func(s source.Source) (source.Page, error) { return s.ListKeys(ctx, request) })
-		if _, throttled := throttledFor(err); throttled {
+		if _, throttled := errclass.ThrottledFor(err); throttled {
 			break
 		} else if err != nil {
 			return nil, 0, false, err

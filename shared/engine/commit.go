@@ -5,8 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // finish carries out the jobs' aims, unless cause says that preparing them
@@ -84,7 +85,7 @@ func (b *batch) overtaken(row ledger.Row, slots []ledger.Slot, now time.Time) le
 	if row.Claim != nil {
 		claim = *row.Claim
 	}
-	claim.Serial, claim.Failure = ledger.NewToken(), nil
+	claim.Serial, claim.Failure = kv.NewToken(), nil
 	row.Claim, row.Strays = b.sent(claim, now), union(row.Strays, slots)
 	return row
 }
@@ -143,7 +144,7 @@ func sameAbsence(a, b *ledger.Absence) bool {
 // had, so that what the corpus holds would be out of date for good.
 func (j *job) evicts() bool {
 	claimed := j.row.Claim.Record
-	withheld := errors.Is(j.err, source.ErrUnavailable) && !errors.Is(j.err, source.ErrUnpublished)
+	withheld := errors.Is(j.err, errclass.ErrUnavailable) && !errors.Is(j.err, errclass.ErrUnpublished)
 	return errors.Is(j.err, errTooLarge) || withheld && claimed != nil && !sameContent(claimed, &j.row.Committed)
 }
 
@@ -160,7 +161,7 @@ const (
 // failed returns a claim as it waits after an attempt.
 func failed(claim ledger.Claim, cause error, evicts bool, now time.Time) *ledger.Claim {
 	failure := &ledger.Failure{Reason: cause.Error(), Attempts: 1, At: now, Evicts: evicts}
-	failure.Skipped = evicts || errors.Is(cause, source.ErrUnavailable)
+	failure.Skipped = evicts || errors.Is(cause, errclass.ErrUnavailable)
 	if claim.Failure != nil {
 		failure.Attempts += claim.Failure.Attempts
 	}
@@ -185,10 +186,10 @@ func (b *batch) report(j *job, counts *Counts) error {
 	case j.aim == announce && j.err == nil:
 		counts.Bypassed++
 	}
-	_, throttled := throttledFor(j.err)
+	_, throttled := errclass.ThrottledFor(j.err)
 	switch {
 	case j.err == nil || throttled || errors.Is(j.err, errGone) || errors.Is(j.err, errOutOfTime):
-	case errors.Is(j.err, errTooLarge) || errors.Is(j.err, source.ErrUnavailable) && !j.absent:
+	case errors.Is(j.err, errTooLarge) || errors.Is(j.err, errclass.ErrUnavailable) && !j.absent:
 		counts.Skipped++
 		b.log.Info("document skipped", "key", j.row.Key, "reason", j.err)
 	case isFailure(j.err):

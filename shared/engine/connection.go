@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -65,7 +68,7 @@ func (p *pipeline) attach(src source.Source) {
 }
 
 func (p *pipeline) openSource(ctx context.Context) (source.Source, error) {
-	shelves := &store{notes: p.ledger, source: p.name}
+	store := &ledger.Store{Entries: p.ledger, Source: p.name, Prefix: storePrefix("")}
 	src, err := p.opt.Sources.Open(ctx, p.settings, source.Env{
 		Name:     p.name,
 		Dir:      p.opt.Config.Dir,
@@ -75,14 +78,17 @@ func (p *pipeline) openSource(ctx context.Context) (source.Source, error) {
 		Excludes: p.policy.excludes,
 		Includes: p.policy.includes,
 		Gate:     p.newGate(),
-		Store:    shelves,
+		Store:    store,
 	})
 	if err != nil {
 		return nil, p.blame(err)
 	}
-	shelves.place = src.Traits().Place
+	store.Prefix = storePrefix(src.Traits().Place)
 	return src, nil
 }
+
+// storePrefix keeps a name that is purged and used for another place from finding the old state.
+func storePrefix(place string) string { return "store/" + identity.Of(place).String()[:8] + "/" }
 
 // renew replaces a connection whose credentials were refused, and reports
 // whether there is now another to try.
@@ -115,7 +121,7 @@ func (p *pipeline) renew(ctx context.Context, refused *connection) bool {
 func ask[T any](ctx context.Context, p *pipeline, call func(source.Source) (T, error)) (T, error) {
 	conn := p.connection.Load()
 	answer, err := call(conn.Source)
-	if errors.Is(err, source.ErrAuth) && p.renew(ctx, conn) {
+	if errors.Is(err, errclass.ErrAuth) && p.renew(ctx, conn) {
 		conn = p.connection.Load()
 		answer, err = call(conn.Source)
 	}
@@ -159,7 +165,7 @@ func patiently(ctx context.Context) context.Context {
 func (g gate) Wait(ctx context.Context, cost int) error {
 	for {
 		err := g.p.gate.Wait(ctx, cost)
-		wait, throttled := throttledFor(err)
+		wait, throttled := errclass.ThrottledFor(err)
 		if !throttled || ctx.Value(patientKey{}) == nil {
 			return err
 		}
@@ -202,17 +208,4 @@ func (p *pipeline) blame(err error) error {
 func isSourceError(err error) bool {
 	_, ok := errors.AsType[*SourceError](err)
 	return ok
-}
-
-// isLasting reports whether err is a refusal rather than a passing fault.
-func isLasting(err error) bool {
-	return errors.Is(err, source.ErrPermanent) || errors.Is(err, source.ErrAuth) || errors.Is(err, source.ErrNotFound)
-}
-
-// throttledFor returns how long err asks us to wait, if it is a throttle.
-func throttledFor(err error) (time.Duration, bool) {
-	if throttled, ok := errors.AsType[*source.ThrottledError](err); ok {
-		return max(throttled.Wait, time.Millisecond), true
-	}
-	return 0, false
 }

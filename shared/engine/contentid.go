@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
@@ -12,14 +13,14 @@ import (
 // several keys may want the same one. A note for each ID, its title, names the
 // key that holds it. A twin gets an ID that takes in its key as well.
 
-func (p *pipeline) titleShelf(id identity.Hash) ledger.Shelf {
+func (p *pipeline) titleShelf(id identity.Hash) ledger.Namespace {
 	return p.shelf("titles/" + id.String()[:1])
 }
 
-func (p *pipeline) readTitle(ctx context.Context, id identity.Hash) (ledger.Note, error) {
-	notes, err := p.ledger.ReadNotes(ctx, p.titleShelf(id), id.String())
+func (p *pipeline) readTitle(ctx context.Context, id identity.Hash) (kv.Entry, error) {
+	notes, err := p.ledger.ReadEntries(ctx, p.titleShelf(id), id.String())
 	if err != nil {
-		return ledger.Note{}, err
+		return kv.Entry{}, err
 	}
 	return notes[0], nil
 }
@@ -76,8 +77,8 @@ func (b *batch) acquireContentID(ctx context.Context, j *job) error {
 			j.wrote, j.predecessor.wrote = true, true
 		}
 	}
-	claimed := ledger.Note{Name: title.Name, Value: []byte(j.row.Key), Token: ledger.NewToken()}
-	stored, err := b.ledger.SwapNote(ctx, b.titleShelf(shared), title.Token, claimed)
+	claimed := kv.Entry{Name: title.Name, Value: []byte(j.row.Key), Token: kv.NewToken()}
+	stored, err := b.ledger.SwapEntry(ctx, b.titleShelf(shared), title.Token, claimed)
 	if stored {
 		j.slot.ID = shared
 	}
@@ -136,7 +137,7 @@ func (b *batch) expireTitle(ctx context.Context, key string, id identity.Hash) e
 		return err
 	}
 	old := title.Token
-	title.Token, title.Expires = ledger.NewToken(), b.now().Add(ledger.TombstoneLife)
-	_, err = b.ledger.SwapNote(ctx, b.titleShelf(id), old, title)
+	title.Token, title.Expires = kv.NewToken(), b.now().Add(ledger.TombstoneLife)
+	_, err = b.ledger.SwapEntry(ctx, b.titleShelf(id), old, title)
 	return err
 }

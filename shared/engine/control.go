@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
@@ -34,7 +35,7 @@ const controlName = "@control"
 func isSourceName(name string) bool { return !strings.HasPrefix(name, "@") }
 
 // decodeControl also keeps the note, for those who can do with a recent reading.
-func (e *Engine) decodeControl(note ledger.Note) (*control, error) {
+func (e *Engine) decodeControl(note kv.Entry) (*control, error) {
 	c := control{Format: stateFormat, token: note.Token}
 	if last := e.lastControl.Load(); last != nil && last.token == note.Token {
 		c = *last
@@ -47,7 +48,7 @@ func (e *Engine) decodeControl(note ledger.Note) (*control, error) {
 }
 
 func (e *Engine) loadControl(ctx context.Context) (*control, error) {
-	notes, err := e.opt.Ledger.ReadNotes(ctx, stateShelf, controlName)
+	notes, err := e.opt.Ledger.ReadEntries(ctx, stateShelf, controlName)
 	if err != nil {
 		return nil, err
 	}
@@ -68,8 +69,8 @@ func (e *Engine) swapControl(ctx context.Context, next control) (stored bool, er
 	if err != nil {
 		return false, err
 	}
-	note := ledger.Note{Name: controlName, Value: value, Token: ledger.NewToken()}
-	if stored, err = e.opt.Ledger.SwapNote(ctx, stateShelf, next.token, note); stored && err == nil {
+	note := kv.Entry{Name: controlName, Value: value, Token: kv.NewToken()}
+	if stored, err = e.opt.Ledger.SwapEntry(ctx, stateShelf, next.token, note); stored && err == nil {
 		_, err = e.decodeControl(note)
 	}
 	return stored, err

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -224,7 +225,7 @@ func TestARefusedLookUpIsNotAbsence(t *testing.T) {
 	w.fill("a", 3)
 	w.synced()
 	w.Remove(nth("a", 0))
-	w.refuse(enginetest.Lookup, "", source.Errorf(source.ErrPermanent, "403"))
+	w.refuse(enginetest.Lookup, "", errclass.Errorf(errclass.ErrPermanent, "403"))
 	w.Sync().Want(t, counts{Failed: 1})
 	mentions(t, w.Status().Cause, "cannot be confirmed", nth("a", 0), "403")
 	w.Before = nil
@@ -263,7 +264,7 @@ func TestContentThatCannotBeHadEvictsTheOld(t *testing.T) {
 	w.fill("a", 3)
 	w.synced()
 	w.Put(nth("a", 0), "archived at once")
-	w.refuse(enginetest.Get, "", source.Errorf(source.ErrUnavailable, "it is archived"))
+	w.refuse(enginetest.Get, "", errclass.Errorf(errclass.ErrUnavailable, "it is archived"))
 	w.Sync().Want(t, counts{Deleted: 1})
 	run := w.Sync()
 	run.Want(t, counts{})

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -33,7 +34,7 @@ func (b *batch) downloadIfAdmitted(ctx context.Context, jobs []*job) error {
 		}
 		if wait > 0 {
 			for _, j := range jobs {
-				j.err = &source.ThrottledError{Wait: wait}
+				j.err = &errclass.ThrottledError{Wait: wait}
 			}
 			return nil
 		}
@@ -64,7 +65,7 @@ func (b *batch) downloadOne(ctx context.Context, j *job) {
 		value, err := ask(ctx, b.pipeline, func(s source.Source) (source.Value, error) { return s.GetValue(ctx, j.row.Key) })
 		if err == nil {
 			err = b.stage(ctx, j, value)
-			if cuts < maxCuts && isSourceError(err) && isFailure(interruption(ctx, err)) && !isLasting(err) {
+			if cuts < maxCuts && isSourceError(err) && isFailure(interruption(ctx, err)) && !errclass.IsPermanent(err) {
 				continue
 			}
 		}
@@ -109,7 +110,7 @@ func (b *batch) noteDownload(ctx context.Context, j *job, err error) {
 		return
 	}
 	switch j.err = interruption(ctx, err); {
-	case errors.Is(err, source.ErrNotFound):
+	case errors.Is(err, errclass.ErrNotFound):
 		j.err = errGone
 	case errors.Is(j.err, errOutOfTime) && len(b.jobs) == 1:
 		j.err = b.blame(errTooSlow)
@@ -132,7 +133,7 @@ func (b *batch) stage(ctx context.Context, j *job, value source.Value) error {
 	case objection != "":
 		return errGone
 	case labelSize(&record) > maxLabelBytes:
-		return b.blame(source.Errorf(source.ErrPermanent, "%w", errLabel))
+		return b.blame(errclass.Errorf(errclass.ErrPermanent, "%w", errLabel))
 	}
 	meter := &meter{pipeline: b.pipeline, body: value.Body}
 	draft, err := b.opt.Corpus.Stage(ctx, meter)
@@ -194,6 +195,6 @@ func interruption(ctx context.Context, err error) error {
 
 // isFailure reports whether err is a document's own, and so uses up an attempt.
 func isFailure(err error) bool {
-	_, throttled := throttledFor(err)
+	_, throttled := errclass.ThrottledFor(err)
 	return isSourceError(err) && !throttled
 }

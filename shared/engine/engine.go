@@ -27,6 +27,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/feed"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -99,7 +100,7 @@ func New(opt Options) *Engine {
 	if opt.Now == nil {
 		opt.Now = time.Now
 	}
-	return &Engine{opt: opt, process: ledger.NewToken(), pipelines: map[string]*pipeline{}}
+	return &Engine{opt: opt, process: kv.NewToken(), pipelines: map[string]*pipeline{}}
 }
 
 // ErrUnknownSource says that the configuration has no source of the name asked for.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
@@ -53,7 +54,7 @@ func (p *pipeline) fetch(ctx context.Context, message queue.Message) (outcome, e
 		wait  time.Duration
 	)
 	for _, j := range jobs {
-		if d, throttled := throttledFor(j.err); throttled {
+		if d, throttled := errclass.ThrottledFor(j.err); throttled {
 			later, wait = append(later, j.row.Key), max(wait, d)
 		} else if errors.Is(j.err, errOutOfTime) {
 			err = errors.Join(err, p.postpone(ctx, message, []string{j.row.Key}, 0))

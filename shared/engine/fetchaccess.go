@@ -6,6 +6,7 @@ import (
 	"path"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -89,7 +90,7 @@ func (b *batch) readAccess(ctx context.Context, j *job) {
 		j.aim, j.record = leave, nil
 		return
 	}
-	persistent := isLasting(err) || claim.Failure != nil && claim.Failure.Attempts+1 >= maxAccessAttempts
+	persistent := errclass.IsPermanent(err) || claim.Failure != nil && claim.Failure.Attempts+1 >= maxAccessAttempts
 	// A document that has moved to another folder may have left its readers behind.
 	unchanged := j.last != nil && path.Dir(j.last.Path) == path.Dir(j.record.Path) && sameContent(j.record, &j.row.Committed)
 	if unchanged && !persistent && !claim.AccessDoubted {

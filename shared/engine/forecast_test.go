@@ -11,6 +11,8 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -50,9 +52,9 @@ type scanCounter struct {
 	notes int
 }
 
-func (c *scanCounter) ScanNotes(ctx context.Context, shelf ledger.Shelf, span source.Span) iter.Seq2[ledger.Note, error] {
-	return func(yield func(ledger.Note, error) bool) {
-		for note, err := range c.Ledger.ScanNotes(ctx, shelf, span) {
+func (c *scanCounter) ScanEntries(ctx context.Context, shelf ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+	return func(yield func(kv.Entry, error) bool) {
+		for note, err := range c.Ledger.ScanEntries(ctx, shelf, span) {
 			if c.notes++; !yield(note, err) {
 				return
 			}
@@ -63,23 +65,23 @@ func (c *scanCounter) ScanNotes(ctx context.Context, shelf ledger.Shelf, span so
 func TestADryRunSeesItsOwnWritesButKeepsAndCopiesNothing(t *testing.T) {
 	w := newWorld(t, enginetest.NewDrive(), "")
 	counter := &scanCounter{Ledger: w.Ledger}
-	var during func(source.Store)
+	var during func(kv.Store)
 	w.Ledger, w.Sources = counter, enginetest.OpenFunc(func(ctx context.Context, settings config.Source, env source.Env) (source.Source, error) {
 		src, err := w.Open(ctx, settings, env)
 		return edited{src, func(_ source.ListRequest, page source.Page) (source.Page, error) { during(env.Store); return page, nil }}, err
 	})
-	put := func(store source.Store, name string, value []byte) {
-		must(t, store.Put(t.Context(), "tree", source.Entry{Name: name, Value: value}))
+	put := func(store kv.Store, name string, value []byte) {
+		must(t, store.Put(t.Context(), "tree", kv.Entry{Name: name, Value: value}))
 	}
-	contents := func(store source.Store) string {
+	contents := func(store kv.Store) string {
 		var entries []string
-		for entry, err := range store.Scan(t.Context(), "tree", source.Span{}) {
+		for entry, err := range store.Scan(t.Context(), "tree", keyrange.Span{}) {
 			must(t, err)
 			entries = append(entries, entry.Name+"="+string(entry.Value))
 		}
 		return strings.Join(entries, " ")
 	}
-	during = func(store source.Store) {
+	during = func(store kv.Store) {
 		for _, name := range []string{"b", "c", "d", "f"} {
 			put(store, name, []byte("old"))
 		}
@@ -87,18 +89,18 @@ func TestADryRunSeesItsOwnWritesButKeepsAndCopiesNothing(t *testing.T) {
 	w.synced()
 
 	counter.notes = 0
-	during = func(store source.Store) {
+	during = func(store kv.Store) {
 		for name, value := range map[string][]byte{"a": []byte("new"), "c": nil, "d": []byte("new"), "e": []byte("new")} {
 			put(store, name, value)
 		}
 		values, err := store.Get(t.Context(), "tree", "b", "c", "d")
 		must(t, err)
-		equal(t, "values", [3]any{string(values[0]), values[1] == nil, string(values[2])}, [3]any{"old", true, "new"})
+		equal(t, "values", [3]any{string(values[0].Value), values[1].Value == nil, string(values[2].Value)}, [3]any{"old", true, "new"})
 		equal(t, "notes copied", counter.notes, 0)
 		equal(t, "contents", contents(store), "a=new b=old d=new e=new f=old")
 	}
 	w.forecast()
 
-	during = func(store source.Store) { equal(t, "contents", contents(store), "b=old c=old d=old f=old") }
+	during = func(store kv.Store) { equal(t, "contents", contents(store), "b=old c=old d=old f=old") }
 	w.Sync()
 }

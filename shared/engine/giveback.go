@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // A move under `identity: content` passes the title to the new key before
@@ -60,8 +61,8 @@ func (b *batch) giveBack(ctx context.Context, j *job, slot ledger.Slot) error {
 	if !b.owns(&rows[0]) {
 		return errLeaseLost
 	}
-	returned := ledger.Note{Name: title.Name, Value: []byte(former.row.Key), Token: ledger.NewToken()}
-	_, err = b.ledger.SwapNote(ctx, b.titleShelf(slot.ID), title.Token, returned)
+	returned := kv.Entry{Name: title.Name, Value: []byte(former.row.Key), Token: kv.NewToken()}
+	_, err = b.ledger.SwapEntry(ctx, b.titleShelf(slot.ID), title.Token, returned)
 	return err
 }
 
@@ -86,7 +87,7 @@ func (b *batch) formerHolder(ctx context.Context, j *job, slot ledger.Slot) (*jo
 	}
 	if err == nil && holds(&rows[0]) {
 		j.unpair()
-		j.aim, j.err = leave, &source.ThrottledError{Wait: formerHolderWait}
+		j.aim, j.err = leave, &errclass.ThrottledError{Wait: formerHolderWait}
 	}
 	return nil, err
 }

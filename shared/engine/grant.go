@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // grant is a canonical ACL and its fingerprint.
@@ -24,7 +24,7 @@ const maxACLBytes = 128 << 10
 
 var errACLTooLarge error = &SourceError{
 	text:  "its access list is larger than 128 KiB: share it with groups rather than with each user",
-	cause: source.ErrPermanent,
+	cause: errclass.ErrPermanent,
 }
 
 // grantOf makes an ACL canonical. One that is too large becomes unknown, since

@@ -13,7 +13,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -155,7 +155,7 @@ func (p *pipeline) dropEntry(ctx context.Context) error {
 	if err := p.opt.Groups.Sync(ctx, []string{location}); err != nil {
 		return err
 	}
-	return p.ledger.WriteNotes(ctx, stateShelf, ledger.Note{Name: p.name})
+	return p.ledger.WriteEntries(ctx, stateShelf, kv.Entry{Name: p.name})
 }
 
 // refreshNamedGroups gives a turn to each chosen source that is due, so that

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -96,7 +97,7 @@ func (p publisher) readGroups(ctx context.Context, s state) (next groupState, re
 	if ctx.Err() != nil && cause != nil {
 		return next, result, ctx.Err()
 	}
-	wait, paused := throttledFor(cause)
+	wait, paused := errclass.ThrottledFor(cause)
 	paused = paused || errors.Is(cause, errOutOfTime)
 	if cause != nil && !paused {
 		r.Error = cmp.Or(r.Error, cause.Error())
@@ -153,7 +154,7 @@ func (r *groupReading) readPages(ctx context.Context) error {
 	if r.pausedFor != nil {
 		// No invocation sleeps through a pause that the source has asked for.
 		if wait, err := r.pausedFor(ctx); wait > 30*time.Second && err == nil {
-			return &source.ThrottledError{Wait: wait}
+			return &errclass.ThrottledError{Wait: wait}
 		}
 	}
 	stop := stoppingTime(ctx)
@@ -213,12 +214,12 @@ func (r *groupReading) hasLapsed() bool {
 // once if the source refuses it, it is withdrawn, unless a denial depends on it.
 func (r *groupReading) keepUnread(ctx context.Context, cause error, paused bool) error {
 	// A refusal of everything may be a botched rotation of a secret, unless a listing has passed since.
-	allRefused := isLasting(cause) && !r.before.GroupsFailing.IsZero() && r.before.Finished.After(r.before.GroupsFailing)
+	allRefused := errclass.IsPermanent(cause) && !r.before.GroupsFailing.IsZero() && r.before.Finished.After(r.before.GroupsFailing)
 	keepingOut, lingering, lapsed := r.graph.keepingOut(), r.graph.lingering(), r.hasLapsed()
 	var kept []string
 	err := corpus.ReadGroups(ctx, r.opt.Groups, r.name, func(m access.Membership) {
 		failure, failed := r.failures[m.Group]
-		expired := lapsed || isLasting(failure) || !failed && allRefused || r.before.Kept.has(m.Group)
+		expired := lapsed || errclass.IsPermanent(failure) || !failed && allRefused || r.before.Kept.has(m.Group)
 		switch {
 		case r.file.seen[m.Group]:
 		case !failed && paused:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -105,7 +106,7 @@ func (p publisher) refresh(ctx context.Context, due func(*state) bool, then func
 		}
 		defer unlock()
 	}
-	lease := p.newLease(ctx, ledger.NewToken())
+	lease := p.newLease(ctx, kv.NewToken())
 	s, err := p.beginRound(ctx, lease, due)
 	if errors.Is(err, errNothingDue) {
 		return outcome{}, nil

@@ -7,6 +7,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -92,7 +93,7 @@ func (j *job) occupied() []ledger.Slot {
 func (j *job) slots() []ledger.Slot { return union(j.row.Lease.Strays, j.row.Lease.Slots) }
 
 func (p *pipeline) newBatch(ctx context.Context) *batch {
-	return &batch{pipeline: p, lease: p.newLease(ctx, ledger.NewToken())}
+	return &batch{pipeline: p, lease: p.newLease(ctx, kv.NewToken())}
 }
 
 // reserve leases those rows that are free and still wanted when they are

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -91,7 +92,7 @@ func splitPoints(page []source.Record, through string, n int) []string {
 	for shared < min(len(first), len(last)) && first[shared] == last[shared] {
 		shared++
 	}
-	rest := source.Span{After: last, Through: through}
+	rest := keyrange.Span{After: last, Through: through}
 	var points []string
 	for position := min(shared-1, maxSampleBytes); position >= 0 && len(points) < n/2; position-- {
 		for _, c := range successors(page, position) {

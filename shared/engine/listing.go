@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/catalog"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -49,7 +51,7 @@ func (l *listing) run(ctx context.Context) error {
 		list = l.listRanges
 	}
 	err := list(ctx)
-	if errors.Is(err, source.ErrCursorExpired) {
+	if errors.Is(err, errclass.ErrCursorExpired) {
 		l.log.Info("listing everything afresh", "reason", err)
 		l.restart(l.traits.Ordered, l.now())
 		err = list(ctx)
@@ -77,7 +79,7 @@ func (l *listing) checkpoint(ctx context.Context) error {
 		s.Lease, s.Error, s.Failures = l.newLease(ctx, s.Lease.ID), "", 0
 	})
 	if err == nil && l.superseded(s.control) {
-		return &source.ThrottledError{Wait: supersededWait} // A new function goes on, and starts afresh if it must.
+		return &errclass.ThrottledError{Wait: supersededWait} // A new function goes on, and starts afresh if it must.
 	}
 	return err
 }
@@ -94,7 +96,7 @@ func (l *listing) page(ctx context.Context, request source.ListRequest) (source.
 		}
 	}
 	page.Records = slices.DeleteFunc(page.Records, func(record source.Record) bool {
-		tooLong := len(record.Key) > source.MaxKeyBytes
+		tooLong := len(record.Key) > catalog.MaxKeyBytes
 		if tooLong && !record.Deleted && l.policy.objection(&record) == "" {
 			l.fail("key too long", errors.New(shorten(record.Key, 200)+"… is longer than 8 KiB: shorten or exclude it"))
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -26,12 +27,12 @@ func (p *pipeline) look(ctx context.Context, message queue.Message) (outcome, er
 		failures []error
 	)
 	for _, h := range hints {
-		if d, throttled := throttledFor(h.err); throttled {
+		if d, throttled := errclass.ThrottledFor(h.err); throttled {
 			later, wait = append(later, h.record.Key), max(wait, d)
 		} else if h.err != nil {
 			p.observe(Counts{Failed: 1})
 			p.log.Warn("cannot look a key up", "key", h.record.Key, "error", h.err)
-			if !isLasting(h.err) {
+			if !errclass.IsPermanent(h.err) {
 				failures = append(failures, h.err)
 			}
 		} else {

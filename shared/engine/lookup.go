@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -17,7 +18,7 @@ type answer struct {
 func (a *answer) set(record source.Record, err error) {
 	if a.err = err; err == nil {
 		a.record = record
-	} else if errors.Is(err, source.ErrNotFound) {
+	} else if errors.Is(err, errclass.ErrNotFound) {
 		a.record.Deleted, a.err = true, nil
 	}
 }

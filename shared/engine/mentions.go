@@ -10,8 +10,9 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // A document may name a group that another source publishes. That source must
@@ -90,15 +91,15 @@ func (l *listing) storeMentions(ctx context.Context, shelf string, mentions []me
 	for i, m := range mentions {
 		names[i] = m.noteName()
 	}
-	stored, err := l.ledger.ReadNotes(ctx, l.shelf(shelf), names...)
+	stored, err := l.ledger.ReadEntries(ctx, l.shelf(shelf), names...)
 	if err != nil {
 		return err
 	}
-	var notes []ledger.Note
+	var notes []kv.Entry
 	for i, note := range stored {
 		if note.Value == nil || l.Sweep {
 			value, _ := json.Marshal(mentions[i]) // Plain data always marshals.
-			notes = append(notes, ledger.Note{Name: note.Name, Value: value, Token: ledger.NewToken()})
+			notes = append(notes, kv.Entry{Name: note.Name, Value: value, Token: kv.NewToken()})
 		}
 	}
 	l.mu.Lock()
@@ -108,12 +109,12 @@ func (l *listing) storeMentions(ctx context.Context, shelf string, mentions []me
 	if len(notes) == 0 {
 		return nil
 	}
-	return l.ledger.WriteNotes(ctx, l.shelf(shelf), notes...)
+	return l.ledger.WriteEntries(ctx, l.shelf(shelf), notes...)
 }
 
 func (p *pipeline) mentionsOn(ctx context.Context, shelf string) ([]mention, error) {
 	var mentions []mention
-	for note, err := range p.ledger.ScanNotes(ctx, p.shelf(shelf), source.Span{}) {
+	for note, err := range p.ledger.ScanEntries(ctx, p.shelf(shelf), keyrange.Span{}) {
 		var m mention
 		if err = cmp.Or(err, json.Unmarshal(note.Value, &m)); err != nil {
 			return nil, err
@@ -127,14 +128,14 @@ func (p *pipeline) mentionsOn(ctx context.Context, shelf string) ([]mention, err
 func (p *pipeline) forgetMentions(ctx context.Context, started time.Time) error {
 	for _, shelf := range mentionShelves {
 		mentions, err := p.mentionsOn(ctx, shelf)
-		var stale []ledger.Note
+		var stale []kv.Entry
 		for _, m := range mentions {
 			if !m.Seen.Equal(started) {
-				stale = append(stale, ledger.Note{Name: m.noteName()})
+				stale = append(stale, kv.Entry{Name: m.noteName()})
 			}
 		}
 		if len(stale) > 0 {
-			err = p.ledger.WriteNotes(ctx, p.shelf(shelf), stale...)
+			err = p.ledger.WriteEntries(ctx, p.shelf(shelf), stale...)
 		}
 		if err != nil {
 			return err

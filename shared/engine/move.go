@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // matchmaker finds the keys that arrivals moved from. Absent rows are indexed
@@ -65,7 +65,7 @@ func (m *matchmaker) candidates(ctx context.Context, list ledger.List, alike map
 	suitors, now := map[string]*job{}, m.now()
 	for _, likeness := range slices.Sorted(maps.Keys(alike)) {
 		jobs := alike[likeness]
-		for row, err := range m.ledger.Select(ctx, m.name, list, source.Under(likeness)) {
+		for row, err := range m.ledger.Select(ctx, m.name, list, keyrange.Under(likeness)) {
 			if err != nil {
 				return nil, nil, err
 			}

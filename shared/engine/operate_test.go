@@ -11,9 +11,9 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 func TestAForecastIsWhatTheSyncThenDoes(t *testing.T) {
@@ -66,7 +66,7 @@ func TestTombstonesAndPurgedSourcesAreForgottenInTime(t *testing.T) {
 	stored := func() (n int) {
 		w.Sweep()
 		for _, name := range []string{"docs", "other"} {
-			for range w.Ledger.Scan(t.Context(), name, source.Span{}) {
+			for range w.Ledger.Scan(t.Context(), name, keyrange.Span{}) {
 				n++
 			}
 			for range w.Ledger.Events(t.Context(), name) {

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // refusalGrace is how long a source's own ACLs stand once it refuses to confirm
@@ -17,7 +18,7 @@ const refusalGrace = 24 * time.Hour
 // guardAccess keeps a source that cannot be listed from keeping a revoked reader in.
 func (l *listing) guardAccess(ctx context.Context, cause error) (err error) {
 	if l.accessOutdated() {
-		err = l.restate(ctx, l.ledger.Scan(ctx, l.name, source.Span{}), everyRow, l.reassess)
+		err = l.restate(ctx, l.ledger.Scan(ctx, l.name, keyrange.Span{}), everyRow, l.reassess)
 		if err == nil {
 			_, err = l.save(ctx, func(s *state) {
 				if !l.superseded(s.control) {
@@ -26,7 +27,7 @@ func (l *listing) guardAccess(ctx context.Context, cause error) (err error) {
 			})
 		}
 	}
-	if l.traits.NativeAccess && isLasting(cause) {
+	if l.traits.NativeAccess && errclass.IsPermanent(cause) {
 		err = errors.Join(err, l.noteRefusal(ctx, l.before.Refused))
 	}
 	return errors.Join(err, l.resendRestatements(ctx))
@@ -55,7 +56,7 @@ func (p *pipeline) closeAccess(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.restate(ctx, p.ledger.Scan(ctx, p.name, source.Span{}), everyRow, closed)
+	return p.restate(ctx, p.ledger.Scan(ctx, p.name, keyrange.Span{}), everyRow, closed)
 }
 
 // resendRestatements queues the changes of access whose message was lost. The
@@ -65,7 +66,7 @@ func (p *pipeline) resendRestatements(ctx context.Context) error {
 	wanted := func(row *ledger.Row) bool { return p.stranded(row, now) && restates(row) }
 	span := ledger.DueBy(now)
 	if p.opt.Exclusive {
-		span = source.Span{}
+		span = keyrange.Span{}
 	}
 	return inBatches(p.ledger.Select(ctx, p.name, ledger.Queued, span), wanted, func(rows []ledger.Row) error {
 		return p.requeue(ctx, rows, wanted)

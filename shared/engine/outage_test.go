@@ -10,17 +10,20 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 var (
-	errExpired  = source.Errorf(source.ErrAuth, "the token has expired")
+	errExpired  = errclass.Errorf(errclass.ErrAuth, "the token has expired")
 	errNoSecret = &config.Error{Err: errors.New("there is no such secret")}
 )
 
@@ -139,7 +142,7 @@ func TestAnInterruptionIsNoFailureOfGroups(t *testing.T) {
 	w.refuse(enginetest.ListGroups, "", errors.New("500"))
 	w.Sweep()
 	w.Advance(25 * time.Hour)
-	w.refuse(enginetest.ListGroups, "", &source.ThrottledError{Wait: time.Hour})
+	w.refuse(enginetest.ListGroups, "", &errclass.ThrottledError{Wait: time.Hour})
 	must(t, w.Stack().Engine().Handle(t.Context(), list))
 	mentions(t, w.principals(sam), "group:staff")
 }
@@ -218,9 +221,9 @@ type noteCounter struct {
 	written int
 }
 
-func (c *noteCounter) WriteNotes(ctx context.Context, shelf ledger.Shelf, notes ...ledger.Note) error {
+func (c *noteCounter) WriteEntries(ctx context.Context, shelf ledger.Namespace, notes ...kv.Entry) error {
 	c.written += len(notes)
-	return c.Ledger.WriteNotes(ctx, shelf, notes...)
+	return c.Ledger.WriteEntries(ctx, shelf, notes...)
 }
 
 func TestAnUnchangedPassWritesNoNoteOfADenial(t *testing.T) {
@@ -354,7 +357,7 @@ func TestSettingsThatAreTakenBackMidwayLeaveNothingBehind(t *testing.T) {
 		w.Configure(enginetest.ScriptConfig(rules(kim)))
 		w.Before = func(_ context.Context, call enginetest.Call) error {
 			if call.Arg != "" {
-				return fmt.Errorf("paused: %w", &source.ThrottledError{Wait: time.Hour})
+				return fmt.Errorf("paused: %w", &errclass.ThrottledError{Wait: time.Hour})
 			}
 			return nil
 		}
@@ -409,7 +412,7 @@ func TestAFreshListingFindsWhatWentSinceThePassBegan(t *testing.T) {
 	equal(t, "created", w.Try(list).Created, 2)
 	w.Remove(nth("a", 0))
 	w.Advance(time.Minute)
-	w.Before = func(context.Context, enginetest.Call) error { w.Before = nil; return source.ErrCursorExpired }
+	w.Before = func(context.Context, enginetest.Call) error { w.Before = nil; return errclass.ErrCursorExpired }
 	w.After = func(context.Context, enginetest.Call) error { w.Advance(time.Second); return nil }
 	w.Sync().Want(t, counts{Fetched: 2, Created: 2, Deleted: 1})
 }
@@ -531,7 +534,7 @@ func TestAPurgeSurvivesAHintThatComesMeanwhile(t *testing.T) {
 
 func TestAKeyThatIsTooLongCanBeExcluded(t *testing.T) {
 	w := newWorld(t, enginetest.NewBucket(), "")
-	w.Put("deep/"+strings.Repeat("a", source.MaxKeyBytes), "text")
+	w.Put("deep/"+strings.Repeat("a", catalog.MaxKeyBytes), "text")
 	w.Sync().Want(t, counts{Failed: 1})
 	w.Configure(enginetest.ScriptConfig("exclude: [deep]"))
 	w.Sync().Want(t, counts{})

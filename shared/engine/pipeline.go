@@ -11,7 +11,10 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/budget"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -31,7 +34,7 @@ type pipeline struct {
 	connection atomic.Pointer[connection]
 	// The rest is set with the first connection.
 	traits source.Traits
-	limit  source.Limit
+	limit  ratelimit.Limit
 	gate   struct{ *budget.Bucket }
 	// Live work has its own limiter, so that it never queues behind a backfill.
 	live, backfill *limiter
@@ -56,7 +59,9 @@ func (p *pipeline) observe(delta Counts) {
 	}
 }
 
-func (p *pipeline) shelf(name string) ledger.Shelf { return ledger.Shelf{Source: p.name, Name: name} }
+func (p *pipeline) shelf(name string) ledger.Namespace {
+	return ledger.Namespace{Source: p.name, Name: name}
+}
 
 func (p *pipeline) idOf(key string, slot ledger.Slot) identity.Hash {
 	return slot.IDOf(p.opt.Config.Corpus, p.name, key)
@@ -74,7 +79,7 @@ func (p *pipeline) rewrite(ctx context.Context, rows []ledger.Row, change func(i
 		swaps, swapped := make([]ledger.Swap, 0, len(todo)), todo[:0]
 		for _, i := range todo {
 			if next, changed := change(i, rows[i]); changed {
-				next.Token = ledger.NewToken()
+				next.Token = kv.NewToken()
 				swaps, swapped = append(swaps, ledger.Swap{Old: rows[i], New: next}), append(swapped, i)
 			}
 		}
@@ -143,7 +148,7 @@ func hasAny(rows iter.Seq2[ledger.Row, error]) (bool, error) {
 }
 
 func (p *pipeline) rowsOn(ctx context.Context, list ledger.List) iter.Seq2[ledger.Row, error] {
-	return p.ledger.Select(ctx, p.name, list, source.Span{})
+	return p.ledger.Select(ctx, p.name, list, keyrange.Span{})
 }
 
 func (p *pipeline) rowsOfKeys(ctx context.Context, keys []string) iter.Seq2[ledger.Row, error] {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // Purge deletes every document of a source, with an event for each, and frees
@@ -44,7 +44,7 @@ func (e *Engine) Purge(ctx context.Context, name string) error {
 
 	var busy int
 	occupied := func(row *ledger.Row) bool { return row.Live || !row.Settled() }
-	err = inBatches(p.ledger.Scan(ctx, name, source.Span{}), occupied, func(rows []ledger.Row) error {
+	err = inBatches(p.ledger.Scan(ctx, name, keyrange.Span{}), occupied, func(rows []ledger.Row) error {
 		b := p.newBatch(ctx)
 		jobs, err := b.reserve(ctx, rows, occupied)
 		for _, j := range jobs {

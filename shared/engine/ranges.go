@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -75,7 +76,7 @@ func (l *listing) listRanges(ctx context.Context) error {
 // advance lists one page of a range and merges it with the ledger. It returns
 // any ranges that it split off.
 func (l *listing) advance(ctx context.Context, r *keyRange) (added []*keyRange, done bool, err error) {
-	span := source.Span{After: string(r.After), Through: string(r.Through)}
+	span := keyrange.Span{After: string(r.After), Through: string(r.Through)}
 	request := source.ListRequest{Cursor: r.Cursor}
 	if l.traits.Ranged {
 		request.Span = span
@@ -131,7 +132,7 @@ func (l *listing) advance(ctx context.Context, r *keyRange) (added []*keyRange, 
 }
 
 // checkOrder guards the merge, which would take a misplaced key for a missing one.
-func checkOrder(records []source.Record, span source.Span) error {
+func checkOrder(records []source.Record, span keyrange.Span) error {
 	for i := range records {
 		if !span.Contains(records[i].Key) {
 			return fmt.Errorf("the source listed %q out of order, after %q", records[i].Key, span.After)
@@ -142,7 +143,7 @@ func checkOrder(records []source.Record, span source.Span) error {
 }
 
 // merge walks sorted records beside the rows of the span that they cover.
-func (c *comparison) merge(ctx context.Context, records []source.Record, span source.Span, gaps []rawKey) error {
+func (c *comparison) merge(ctx context.Context, records []source.Record, span keyrange.Span, gaps []rawKey) error {
 	takeNewBefore := func(bound *string) error {
 		for ; len(records) > 0 && (bound == nil || records[0].Key < *bound); records = records[1:] {
 			if err := c.listed(ctx, ledger.Row{Key: records[0].Key}, &records[0]); err != nil {

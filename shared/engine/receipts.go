@@ -9,7 +9,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -48,15 +50,15 @@ func (l *listing) keepReceipts(ctx context.Context, page source.Page) error {
 	if len(page.Records)+len(page.Whole)+len(page.Gaps) == 0 {
 		return nil
 	}
-	notes := make([]ledger.Note, len(receipts))
+	notes := make([]kv.Entry, len(receipts))
 	for i, r := range receipts {
 		value, err := json.Marshal(r)
 		if err != nil {
 			return err
 		}
-		notes[i] = ledger.Note{Name: l.receiptPrefix() + receiptName(l.Stream.Receipts+i), Value: value, Token: ledger.NewToken()}
+		notes[i] = kv.Entry{Name: l.receiptPrefix() + receiptName(l.Stream.Receipts+i), Value: value, Token: kv.NewToken()}
 	}
-	if err := l.ledger.WriteNotes(ctx, l.shelf("receipts"), notes...); err != nil {
+	if err := l.ledger.WriteEntries(ctx, l.shelf("receipts"), notes...); err != nil {
 		return err
 	}
 	l.Stream.Receipts += len(notes)
@@ -69,9 +71,9 @@ func (l *listing) receiptPrefix() string { return fmt.Sprintf("%020d/", l.Starte
 // readReceipts returns the sorted hashes of the keys listed, and all the prefixes named.
 func (l *listing) readReceipts(ctx context.Context) (seen []uint64, whole, gaps []rawKey, err error) {
 	seen = make([]uint64, 0, l.Listed)
-	span := source.Span{After: l.receiptPrefix(), Through: l.receiptPrefix() + receiptName(l.Stream.Receipts-1)}
+	span := keyrange.Span{After: l.receiptPrefix(), Through: l.receiptPrefix() + receiptName(l.Stream.Receipts-1)}
 	found := 0
-	for note, err := range l.ledger.ScanNotes(ctx, l.shelf("receipts"), span) {
+	for note, err := range l.ledger.ScanEntries(ctx, l.shelf("receipts"), span) {
 		var r receipt
 		if err == nil {
 			err = json.Unmarshal(note.Value, &r)
@@ -85,7 +87,7 @@ func (l *listing) readReceipts(ctx context.Context) (seen []uint64, whole, gaps 
 		whole, gaps, found = append(whole, r.Whole...), append(gaps, r.Gaps...), found+1
 	}
 	if found != l.Stream.Receipts {
-		return nil, nil, nil, source.Errorf(source.ErrCursorExpired, "the record of the pages listed so far is incomplete")
+		return nil, nil, nil, errclass.Errorf(errclass.ErrCursorExpired, "the record of the pages listed so far is incomplete")
 	}
 	slices.Sort(seen)
 	return seen, whole, gaps, nil
@@ -96,11 +98,11 @@ func (l *listing) dropReceipts(ctx context.Context) error {
 	if l.Stream.Receipts == 0 {
 		return nil
 	}
-	notes := l.ledger.ScanNotes(ctx, l.shelf("receipts"), source.Span{Through: l.receiptPrefix() + "~"})
-	err := inBatches(notes, func(note *ledger.Note) bool {
+	notes := l.ledger.ScanEntries(ctx, l.shelf("receipts"), keyrange.Span{Through: l.receiptPrefix() + "~"})
+	err := inBatches(notes, func(note *kv.Entry) bool {
 		note.Value = nil
 		return true
-	}, func(notes []ledger.Note) error { return l.ledger.WriteNotes(ctx, l.shelf("receipts"), notes...) })
+	}, func(notes []kv.Entry) error { return l.ledger.WriteEntries(ctx, l.shelf("receipts"), notes...) })
 	l.Stream = stream{Ended: true, Searched: searchOver}
 	return err
 }

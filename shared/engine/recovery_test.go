@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/dynamo/dynamotest"
 	"github.com/tidemark-sync/tidemark/shared/queue"
@@ -63,7 +64,7 @@ func TestAnExpiredCursorLeadsToOneFreshListing(t *testing.T) {
 		w.synced()
 		w.Put(nth("a", 1), "edited")
 		w.Remove(nth("a", 2))
-		expired := source.Errorf(source.ErrCursorExpired, "410")
+		expired := errclass.Errorf(errclass.ErrCursorExpired, "410")
 		w.Before = func(context.Context, enginetest.Call) error { w.Before = nil; return expired }
 		w.Sync().Want(t, counts{Fetched: 1, Updated: 1, Deleted: 1})
 		equal(t, "listing requests", w.Calls(enginetest.List), 2)
@@ -115,7 +116,7 @@ func TestAnExpiredTokenIsRenewedOnce(t *testing.T) {
 				return nil
 			}
 			if pages++; pages >= 3 && opened < validFrom {
-				return source.Errorf(source.ErrAuth, "the token has expired: issue another")
+				return errclass.Errorf(errclass.ErrAuth, "the token has expired: issue another")
 			}
 			return nil
 		}
@@ -146,7 +147,7 @@ func TestAPoisonDocumentBacksOffAndStopsNoOther(t *testing.T) {
 		w.fill("a", 40)
 		w.synced()
 		poison := nth("a", 7)
-		w.refuse(enginetest.Get, w.Key(poison), source.Errorf(source.ErrPermanent, "400: the page is malformed"))
+		w.refuse(enginetest.Get, w.Key(poison), errclass.Errorf(errclass.ErrPermanent, "400: the page is malformed"))
 		for i := range 40 {
 			w.Put(nth("a", i), "edited")
 		}
@@ -185,7 +186,7 @@ func TestAnInterruptedSyncResumes(t *testing.T) {
 
 func TestASourceThatCannotBeListedIsNotAnEmptyOne(t *testing.T) {
 	onBothLedgers(t, enginetest.NewDrive, "", func(t *testing.T, w world) {
-		w.refuse(enginetest.List, "", source.Errorf(source.ErrPermanent, "no such site"))
+		w.refuse(enginetest.List, "", errclass.Errorf(errclass.ErrPermanent, "no such site"))
 		w.deliver(list).Want(t, counts{Failed: 1})
 		equal(t, "cause", w.Status().Cause, "no such site")
 		w.Before = nil

@@ -8,8 +8,9 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/feed"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // Names returns every source that the ledger knows, purged ones included.
@@ -47,12 +48,12 @@ func (e *Engine) Replay(ctx context.Context, name string, to feed.Feed) (events 
 func (e *Engine) FetchAdopted(ctx context.Context, name string) (adopted int64, err error) {
 	p := e.pipeline(name)
 	idle := func(row *ledger.Row) bool { return row.Live && row.Adopted && row.Claim == nil }
-	err = inBatches(p.ledger.Scan(ctx, name, source.Span{}), idle, func(rows []ledger.Row) error {
+	err = inBatches(p.ledger.Scan(ctx, name, keyrange.Span{}), idle, func(rows []ledger.Row) error {
 		adopted += int64(len(rows))
 		now := p.now()
 		return p.rewrite(ctx, rows, func(_ int, row ledger.Row) (ledger.Row, bool) {
 			changed := idle(&row)
-			row.Claim = &ledger.Claim{Serial: ledger.NewToken(), At: now, Backfill: true, Due: now}
+			row.Claim = &ledger.Claim{Serial: kv.NewToken(), At: now, Backfill: true, Due: now}
 			return row, changed
 		})
 	})

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -97,7 +98,7 @@ func withAccess(row *ledger.Row, last *change.Event, grantFor regrant) (ledger.C
 	}
 	record.ACL, record.AccessRef = g.acl, ""
 	return ledger.Claim{
-		Serial: ledger.NewToken(), At: claim.At, Record: &record,
+		Serial: kv.NewToken(), At: claim.At, Record: &record,
 		MayBeOutdated: claim.MayBeOutdated, Reindex: claim.Reindex, Backfill: claim.Backfill && !row.Live,
 	}, true
 }

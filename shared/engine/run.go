@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -112,7 +114,7 @@ func (p *pipeline) begin(ctx context.Context, want *request) (*listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	lease := p.newLease(ctx, ledger.NewToken())
+	lease := p.newLease(ctx, kv.NewToken())
 	var guard *guard
 	s, err := p.updateState(ctx, func(s *state) (err error) {
 		if err := p.fence(ctx, s.control); err != nil {
@@ -241,7 +243,7 @@ func (l *listing) conclude(ctx context.Context) error {
 
 // end gives up the lease and records how the pass ended: finished, paused or failed.
 func (l *listing) end(ctx context.Context, cause error) (outcome, error) {
-	wait, paused := throttledFor(cause)
+	wait, paused := errclass.ThrottledFor(cause)
 	paused = paused || errors.Is(cause, errOutOfTime)
 	interrupted := ctx.Err() != nil
 	// A page in flight may pass the deadline. The pass is still making progress.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )
@@ -113,7 +114,7 @@ func (e *Engine) forgetPurged(ctx context.Context, states map[string]state) erro
 		if err := e.opt.Ledger.Drop(ctx, name); err != nil {
 			return err
 		}
-		if err := e.opt.Ledger.WriteNotes(ctx, stateShelf, ledger.Note{Name: name}); err != nil {
+		if err := e.opt.Ledger.WriteEntries(ctx, stateShelf, kv.Entry{Name: name}); err != nil {
 			return err
 		}
 	}

@@ -8,9 +8,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/memory"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // scratch returns an engine that can call the sources without leaving a trace:
@@ -35,19 +37,19 @@ type scratchLedger struct {
 // erased is the token of a note that stands for a deletion. NewToken never returns it.
 const erased ledger.Token = 1 << 53
 
-func (s *scratchLedger) isShared(shelf ledger.Shelf) bool {
+func (s *scratchLedger) isShared(shelf ledger.Namespace) bool {
 	return s.sharesBudgets && shelf.Source == "" && shelf != stateShelf
 }
 
-func (s *scratchLedger) ReadNotes(ctx context.Context, shelf ledger.Shelf, names ...string) ([]ledger.Note, error) {
-	notes, err := s.Ledger.ReadNotes(ctx, shelf, names...)
+func (s *scratchLedger) ReadEntries(ctx context.Context, shelf ledger.Namespace, names ...string) ([]kv.Entry, error) {
+	notes, err := s.Ledger.ReadEntries(ctx, shelf, names...)
 	if err != nil {
 		return nil, err
 	}
-	written, err := s.written.ReadNotes(ctx, shelf, names...)
+	written, err := s.written.ReadEntries(ctx, shelf, names...)
 	for i, note := range written {
 		if note.Token == erased {
-			notes[i] = ledger.Note{Name: note.Name}
+			notes[i] = kv.Entry{Name: note.Name}
 		} else if note.Value != nil {
 			notes[i] = note
 		}
@@ -55,19 +57,19 @@ func (s *scratchLedger) ReadNotes(ctx context.Context, shelf ledger.Shelf, names
 	return notes, err
 }
 
-func (s *scratchLedger) ScanNotes(ctx context.Context, shelf ledger.Shelf, span source.Span) iter.Seq2[ledger.Note, error] {
-	return func(yield func(ledger.Note, error) bool) {
-		next, stop := iter.Pull2(s.Ledger.ScanNotes(ctx, shelf, span))
+func (s *scratchLedger) ScanEntries(ctx context.Context, shelf ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+	return func(yield func(kv.Entry, error) bool) {
+		next, stop := iter.Pull2(s.Ledger.ScanEntries(ctx, shelf, span))
 		defer stop()
 		stored, storedErr, more := next()
-		for note, err := range s.written.ScanNotes(ctx, shelf, span) {
+		for note, err := range s.written.ScanEntries(ctx, shelf, span) {
 			for ; more && storedErr == nil && stored.Name <= note.Name; stored, storedErr, more = next() {
 				if stored.Name < note.Name && !yield(stored, nil) {
 					return
 				}
 			}
 			if err = cmp.Or(err, storedErr); err != nil {
-				yield(ledger.Note{}, err)
+				yield(kv.Entry{}, err)
 				return
 			}
 			if note.Token != erased && !yield(note, nil) {
@@ -80,30 +82,30 @@ func (s *scratchLedger) ScanNotes(ctx context.Context, shelf ledger.Shelf, span 
 	}
 }
 
-func (s *scratchLedger) WriteNotes(ctx context.Context, shelf ledger.Shelf, notes ...ledger.Note) error {
+func (s *scratchLedger) WriteEntries(ctx context.Context, shelf ledger.Namespace, notes ...kv.Entry) error {
 	if s.isShared(shelf) {
-		return s.Ledger.WriteNotes(ctx, shelf, notes...)
+		return s.Ledger.WriteEntries(ctx, shelf, notes...)
 	}
 	notes = slices.Clone(notes)
 	for i, note := range notes {
 		if note.Value == nil {
-			notes[i] = ledger.Note{Name: note.Name, Value: []byte{0}, Token: erased}
+			notes[i] = kv.Entry{Name: note.Name, Value: []byte{0}, Token: erased}
 		}
 	}
-	return s.written.WriteNotes(ctx, shelf, notes...)
+	return s.written.WriteEntries(ctx, shelf, notes...)
 }
 
-func (s *scratchLedger) SwapNote(ctx context.Context, shelf ledger.Shelf, old ledger.Token, note ledger.Note) (bool, error) {
+func (s *scratchLedger) SwapEntry(ctx context.Context, shelf ledger.Namespace, old ledger.Token, note kv.Entry) (bool, error) {
 	if s.isShared(shelf) {
-		return s.Ledger.SwapNote(ctx, shelf, old, note)
+		return s.Ledger.SwapEntry(ctx, shelf, old, note)
 	}
 	s.swapping.Lock()
 	defer s.swapping.Unlock()
-	current, err := s.ReadNotes(ctx, shelf, note.Name)
+	current, err := s.ReadEntries(ctx, shelf, note.Name)
 	if err != nil || current[0].Token != old {
 		return false, err
 	}
-	return true, s.WriteNotes(ctx, shelf, note)
+	return true, s.WriteEntries(ctx, shelf, note)
 }
 
 // survey lists a source on a scratch engine, and passes what differs from the ledger to take.
@@ -137,7 +139,7 @@ func (e *Engine) survey(ctx context.Context, name string, want *request, take fu
 	}
 	for {
 		err := l.run(ctx)
-		wait, throttled := throttledFor(err)
+		wait, throttled := errclass.ThrottledFor(err)
 		if !throttled {
 			return l, err
 		}

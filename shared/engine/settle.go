@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -240,7 +241,7 @@ func (s *settlement) delete(ctx context.Context, rows []ledger.Row, deletable fu
 		}
 	}
 	for _, j := range jobs {
-		if wait, throttled := throttledFor(j.err); throttled {
+		if wait, throttled := errclass.ThrottledFor(j.err); throttled {
 			s.result.wait = max(s.result.wait, wait)
 			return errOutOfTime
 		}

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
@@ -38,7 +39,7 @@ func (p *pipeline) sight(ctx context.Context, record *source.Record, resolver *r
 	s := sighting{Record: record}
 	if labelSize(record) > maxLabelBytes {
 		// It cannot wait in a row. The fetcher reports it.
-		*record = source.Record{Key: record.Key, Path: shorten(record.Path, source.MaxKeyBytes), RealPath: shorten(record.RealPath, source.MaxKeyBytes), Partial: true, ACL: record.ACL, AccessRef: record.AccessRef}
+		*record = source.Record{Key: record.Key, Path: shorten(record.Path, catalog.MaxKeyBytes), RealPath: shorten(record.RealPath, catalog.MaxKeyBytes), Partial: true, ACL: record.ACL, AccessRef: record.AccessRef}
 	}
 	if !record.Partial {
 		s.label = labelOf(record)

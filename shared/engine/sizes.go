@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -43,9 +44,9 @@ func (c *sizeCache) add(size int64) {
 	c.sizes[size] = true
 }
 
-func (p *pipeline) sizeNote(size int64) (ledger.Shelf, ledger.Note) {
+func (p *pipeline) sizeNote(size int64) (ledger.Namespace, kv.Entry) {
 	return p.shelf("sizes/" + strconv.FormatInt(size%sizeShelves, 10)),
-		ledger.Note{Name: strconv.FormatInt(size, 10), Value: []byte{1}, Token: ledger.NewToken()}
+		kv.Entry{Name: strconv.FormatInt(size, 10), Value: []byte{1}, Token: kv.NewToken()}
 }
 
 // swapSize notes a record's size and reports whether it had been seen before.
@@ -57,7 +58,7 @@ func (p *pipeline) swapSize(ctx context.Context, record *source.Record) (familia
 		return true, nil
 	}
 	shelf, note := p.sizeNote(record.Size)
-	stored, err := p.ledger.SwapNote(ctx, shelf, 0, note)
+	stored, err := p.ledger.SwapEntry(ctx, shelf, 0, note)
 	if err == nil {
 		p.sizes.add(record.Size)
 	}
@@ -69,7 +70,7 @@ func (p *pipeline) noteSizes(ctx context.Context, findings []finding) error {
 	if p.opt.Settle == 0 {
 		return nil
 	}
-	fresh, notes := map[int64]bool{}, map[ledger.Shelf][]ledger.Note{}
+	fresh, notes := map[int64]bool{}, map[ledger.Namespace][]kv.Entry{}
 	for i := range findings {
 		f := &findings[i]
 		if f.presence != present || !f.KeyIsPath || f.row.Live && f.row.Size == f.Size || fresh[f.Size] || p.sizes.has(f.Size) {
@@ -78,8 +79,8 @@ func (p *pipeline) noteSizes(ctx context.Context, findings []finding) error {
 		shelf, note := p.sizeNote(f.Size)
 		fresh[f.Size], notes[shelf] = true, append(notes[shelf], note)
 	}
-	for _, shelf := range slices.SortedFunc(maps.Keys(notes), func(a, b ledger.Shelf) int { return cmp.Compare(a.Name, b.Name) }) {
-		if err := p.ledger.WriteNotes(ctx, shelf, notes[shelf]...); err != nil {
+	for _, shelf := range slices.SortedFunc(maps.Keys(notes), func(a, b ledger.Namespace) int { return cmp.Compare(a.Name, b.Name) }) {
+		if err := p.ledger.WriteEntries(ctx, shelf, notes[shelf]...); err != nil {
 			return err
 		}
 	}

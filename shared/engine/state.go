@@ -9,14 +9,16 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 const stateFormat = 1
 
-var stateShelf = ledger.Shelf{Name: "sources"}
+var stateShelf = ledger.Namespace{Name: "sources"}
 
 // state is the ledger's note on one source.
 type state struct {
@@ -25,8 +27,8 @@ type state struct {
 	Place  string `json:"place,omitempty"`
 	Corpus string `json:"corpus,omitempty"`
 	// Limit lets status find the budget without opening the source.
-	Limit  source.Limit `json:"limit,omitzero"`
-	Purged time.Time    `json:"purged,omitzero"`
+	Limit  ratelimit.Limit `json:"limit,omitzero"`
+	Purged time.Time       `json:"purged,omitzero"`
 	// NativeAccess lets its ACLs be closed without opening it either.
 	NativeAccess bool `json:"native_access,omitempty"`
 
@@ -138,7 +140,7 @@ func (k *rawKey) UnmarshalText(text []byte) error {
 }
 
 // decodeNote fills a value from a note, if there is one. Format points into the value.
-func decodeNote[T any](note ledger.Note, into *T, format *int) error {
+func decodeNote[T any](note kv.Entry, into *T, format *int) error {
 	if note.Value == nil {
 		return nil
 	}
@@ -151,7 +153,7 @@ func decodeNote[T any](note ledger.Note, into *T, format *int) error {
 	return nil
 }
 
-func decodeState(note ledger.Note, c *control) (state, error) {
+func decodeState(note kv.Entry, c *control) (state, error) {
 	s := state{Format: stateFormat, control: c}
 	err := decodeNote(note, &s, &s.Format)
 	return s, err
@@ -161,7 +163,7 @@ func decodeState(note ledger.Note, c *control) (state, error) {
 func (s *state) reset() { *s = state{Format: stateFormat, control: s.control} }
 
 func (p *pipeline) loadState(ctx context.Context) (state, ledger.Token, error) {
-	notes, err := p.ledger.ReadNotes(ctx, stateShelf, p.name, controlName)
+	notes, err := p.ledger.ReadEntries(ctx, stateShelf, p.name, controlName)
 	if err != nil {
 		return state{}, 0, err
 	}
@@ -187,8 +189,8 @@ func (p *pipeline) updateState(ctx context.Context, change func(*state) error) (
 		if err != nil {
 			return s, err
 		}
-		note := ledger.Note{Name: p.name, Value: value, Token: ledger.NewToken()}
-		if stored, err := p.ledger.SwapNote(ctx, stateShelf, token, note); stored || err != nil {
+		note := kv.Entry{Name: p.name, Value: value, Token: kv.NewToken()}
+		if stored, err := p.ledger.SwapEntry(ctx, stateShelf, token, note); stored || err != nil {
 			return s, err
 		}
 	}
@@ -203,8 +205,8 @@ func (e *Engine) states(ctx context.Context) (map[string]state, error) {
 
 // allStates is states with those of the configured groups, and the control note.
 func (e *Engine) allStates(ctx context.Context) (map[string]state, *control, error) {
-	notes := map[string]ledger.Note{}
-	for note, err := range e.opt.Ledger.ScanNotes(ctx, stateShelf, source.Span{}) {
+	notes := map[string]kv.Entry{}
+	for note, err := range e.opt.Ledger.ScanEntries(ctx, stateShelf, keyrange.Span{}) {
 		if err != nil {
 			return nil, nil, err
 		}

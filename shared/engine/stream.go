@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -135,8 +136,8 @@ func (l *listing) searchForMissing(ctx context.Context) error {
 }
 
 // spanOf returns the span of the keys that begin with prefix, itself included.
-func spanOf(prefix string) source.Span {
-	span := source.Under(prefix)
+func spanOf(prefix string) keyrange.Span {
+	span := keyrange.Under(prefix)
 	if last := len(prefix) - 1; last >= 0 && prefix[last] > 0 {
 		span.After = prefix[:last] + string([]byte{prefix[last] - 1}) + string(searchOver)
 	}

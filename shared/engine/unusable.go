@@ -6,7 +6,9 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/config"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -88,7 +90,7 @@ func (p *pipeline) narrowAccess(ctx context.Context, byRules bool) error {
 	if err != nil {
 		return err
 	}
-	err = p.restate(ctx, p.ledger.Scan(ctx, p.name, source.Span{}), everyRow, func(record *source.Record) grant {
+	err = p.restate(ctx, p.ledger.Scan(ctx, p.name, keyrange.Span{}), everyRow, func(record *source.Record) grant {
 		if !byRules {
 			return guard.narrow(fingerprinted(record.ACL))
 		}
@@ -113,7 +115,7 @@ func (p *pipeline) standIn(ctx context.Context, cause error) (*pipeline, state, 
 		return nil, s, err
 	}
 	if isMistake(cause) {
-		cause = source.Errorf(source.ErrPermanent, "%s", cause)
+		cause = errclass.Errorf(errclass.ErrPermanent, "%s", cause)
 	} else if !isSourceError(cause) {
 		return nil, s, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -206,7 +207,7 @@ func (t *terms) carryOut(v verdict, f *finding, now time.Time) (ledger.Row, bool
 	case claim:
 		replaced := row.Claim
 		row.Absence, row.Claim = nil, &ledger.Claim{
-			Serial:        ledger.NewToken(),
+			Serial:        kv.NewToken(),
 			At:            now,
 			Record:        t.toClaim(f, now),
 			AccessUnread:  f.accessErr != nil,

@@ -1,5 +1,5 @@
 // Package ledger is Tidemark's memory: a row for each key, each document's
-// last event, and small notes. Adapters offer reads and compare-and-swap and
+// last event, and small entries. Adapters offer reads and compare-and-swap and
 // decide nothing. Package ledgertest checks what these comments promise.
 //
 // Writes are durable when they return. Reads see every finished write unless
@@ -9,23 +9,23 @@ package ledger
 import (
 	"context"
 	"iter"
-	"math/rand/v2"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 // Ledger is safe for concurrent use.
 type Ledger interface {
 	Rows
 	Events
-	Notes
+	Entries
 
-	// Prune removes the source's expired rows, events and notes, unless the store
+	// Prune removes the source's expired rows, events and entries, unless the store
 	// does that by itself. Until then they can still be read.
 	Prune(ctx context.Context, name string, now time.Time) error
-	// Drop removes the source's rows, events and shelves.
+	// Drop removes the source's rows, events and namespaces.
 	Drop(ctx context.Context, name string) error
 }
 
@@ -35,7 +35,7 @@ type Rows interface {
 	// with only Key set.
 	Get(ctx context.Context, name string, keys []string) ([]Row, error)
 	// Scan yields the rows whose keys are in span, in byte order.
-	Scan(ctx context.Context, name string, span source.Span) iter.Seq2[Row, error]
+	Scan(ctx context.Context, name string, span keyrange.Span) iter.Seq2[Row, error]
 	// Swap stores each New row if the stored token is still Old's, and reports
 	// which it stored. Keys are distinct. The swaps need not be atomic together,
 	// and after an error any of them may have been made. Finding New's token
@@ -45,7 +45,7 @@ type Rows interface {
 	// Select yields the rows on a list whose position is in span, in no promised
 	// order. It reads lazily, so stopping early is cheap. The rows are current
 	// and do belong on the list, but one added a moment ago may be left out.
-	Select(ctx context.Context, name string, list List, span source.Span) iter.Seq2[Row, error]
+	Select(ctx context.Context, name string, list List, span keyrange.Span) iter.Seq2[Row, error]
 	// Count returns the length of a list. It may lag as Select does.
 	Count(ctx context.Context, name string, list List) (int64, error)
 
@@ -80,37 +80,25 @@ type Events interface {
 // TombstoneLife is how long a deleted document is remembered.
 const TombstoneLife = 90 * 24 * time.Hour
 
-// Notes holds everything else: marks, budgets, the sources' own state.
-type Notes interface {
-	// ReadNotes returns one note for each name, in order. A name without one gets
-	// a Note with only Name set.
-	ReadNotes(ctx context.Context, shelf Shelf, names ...string) ([]Note, error)
-	// ScanNotes yields the notes whose names are in span, in byte order.
-	ScanNotes(ctx context.Context, shelf Shelf, span source.Span) iter.Seq2[Note, error]
-	// WriteNotes stores notes with distinct names, whatever was there. A nil Value deletes.
-	WriteNotes(ctx context.Context, shelf Shelf, notes ...Note) error
-	// SwapNote stores a note if the stored token is still old, as Rows.Swap does.
-	SwapNote(ctx context.Context, shelf Shelf, old Token, note Note) (bool, error)
+// Entries holds everything else: marks, budgets, the sources' own state.
+type Entries interface {
+	// ReadEntries returns one entry for each name, in order. A name without one gets
+	// an Entry with only Name set.
+	ReadEntries(ctx context.Context, namespace Namespace, names ...string) ([]kv.Entry, error)
+	// ScanEntries yields the entries whose names are in span, in byte order.
+	ScanEntries(ctx context.Context, namespace Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error]
+	// WriteEntries stores entries with distinct names, whatever was there. A nil Value deletes.
+	WriteEntries(ctx context.Context, namespace Namespace, entries ...kv.Entry) error
+	// SwapEntry stores an entry if the stored token is still old, as Rows.Swap does.
+	SwapEntry(ctx context.Context, namespace Namespace, old Token, entry kv.Entry) (bool, error)
 }
 
-// Shelf is a set of notes that are stored together.
-type Shelf struct {
-	// Source is empty for a shelf that belongs to no source.
+// Namespace is a set of entries that are stored together.
+type Namespace struct {
+	// Source is empty for a namespace that belongs to no source.
 	Source string
 	Name   string
 }
 
-// Note is a UTF-8 name of at most 400 bytes and a value of at most 350 KiB.
-type Note struct {
-	Name  string
-	Value []byte
-	Token Token
-	// Expires, to the second, is zero for a note that stays.
-	Expires time.Time
-}
-
-// Token identifies one write. The writer chooses it; zero means nothing is stored.
-type Token uint64
-
-// NewToken returns a random token that every number type can hold exactly.
-func NewToken() Token { return Token(rand.Uint64N(1<<53-1) + 1) }
+// Token identifies one write of a row.
+type Token = kv.Token

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 )
 
 // List names the rows that await one kind of attention, so that they can be
@@ -59,7 +59,7 @@ func (c *Claim) List() List {
 }
 
 // DueBy returns the span of the claims that are due at a time.
-func DueBy(t time.Time) source.Span { return source.Span{Through: duePosition(t)} }
+func DueBy(t time.Time) keyrange.Span { return keyrange.Span{Through: duePosition(t)} }
 
 func duePosition(t time.Time) string { return fmt.Sprintf("%015d", max(t.UnixMilli(), 0)) }
 

@@ -3,8 +3,8 @@ package ledger
 import (
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // Row is what the ledger knows about one key: what is committed and, apart
@@ -72,7 +72,7 @@ type Claim struct {
 	At     time.Time `json:"at,omitzero"`
 	// Record is the state to reach, with its ACL resolved. Nil asks for the
 	// committed state to be published again.
-	Record *source.Record `json:"record,omitempty"`
+	Record *catalog.Record `json:"record,omitempty"`
 	// AccessUnread says that Record's AccessRef has still to be resolved.
 	AccessUnread bool `json:"access_unread,omitempty"`
 	// AccessDoubted says that the source hinted at a change, so that access which

@@ -2,8 +2,9 @@ package source
 
 import (
 	"context"
-	"iter"
 	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 // Kind is one type of source, as package registry lists it.
@@ -43,37 +44,19 @@ type Env struct {
 	// slash. The engine enforces it, but a source may leave such a folder unlisted.
 	Excludes func(path string) bool
 	// Includes, if set, reports whether an include pattern names a path outright,
-	// which takes it in spite of the source's own reasons to leave it out.
+	// which takes it in spite of the source's own reasons to leave it out. See also filter.Through.
 	Includes func(path string) bool
 	Gate     Gate
-	Store    Store
+	// Store keeps the source's own state, such as a folder tree. Only ListKeys may write to it.
+	Store kv.Store
 }
 
 // Gate is the source's rate budget. Every request passes it, retries included.
 type Gate interface {
 	// Wait returns when a request of the given cost may be sent. Rather than
-	// wait long it returns a *ThrottledError, which the source passes on.
+	// wait long it returns a *errclass.ThrottledError, which the source passes on.
 	Wait(ctx context.Context, cost int) error
 	// Pause stops every worker for as long as the service asked. Zero, for a
 	// refusal without a hint, backs off further each time.
 	Pause(ctx context.Context, wait time.Duration)
-}
-
-// Store keeps a source's own state, such as a folder tree, in the ledger.
-// Entries lie on named shelves; spread heavy writing over several. Only
-// ListKeys may write.
-type Store interface {
-	// Get returns one value for each name, nil where there is none.
-	Get(ctx context.Context, shelf string, names ...string) ([][]byte, error)
-	// Put is durable when it returns, but not atomic. A nil Value deletes.
-	Put(ctx context.Context, shelf string, entries ...Entry) error
-	// Scan yields the entries whose names are in span, in order. The caller may write meanwhile.
-	Scan(ctx context.Context, shelf string, span Span) iter.Seq2[Entry, error]
-}
-
-// Entry is a named value in a Store: a UTF-8 name of at most 400 bytes and a
-// value of at most 300 KiB.
-type Entry struct {
-	Name  string
-	Value []byte
 }

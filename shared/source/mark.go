@@ -1,6 +1,10 @@
 package source
 
-import "time"
+import (
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+)
 
 // TimeMark returns the mark for a listing that began when the source's clock
 // read present. Newest is the latest change that the listing is sure to cover;
@@ -22,11 +26,11 @@ func ListFrom(mark string, present time.Time, overlap time.Duration) (time.Time,
 	}
 	at, err := time.Parse(time.RFC3339Nano, mark)
 	if err != nil {
-		return time.Time{}, Errorf(ErrCursorExpired, "the stored mark is not a time: %w", err)
+		return time.Time{}, errclass.Errorf(errclass.ErrCursorExpired, "the stored mark is not a time: %w", err)
 	}
 	from := at.Add(-overlap)
 	if from.After(present) {
-		return time.Time{}, Errorf(ErrCursorExpired, "the source's clock went back from %s to %s", at, present)
+		return time.Time{}, errclass.Errorf(errclass.ErrCursorExpired, "the source's clock went back from %s to %s", at, present)
 	}
 	return from, nil
 }

@@ -10,6 +10,9 @@ import (
 	"io"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/catalog"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 // Source lists and reads documents. One that holds connections also
@@ -47,21 +50,15 @@ type Traits struct {
 	// budget their back-off need not be shared between processes.
 	Elastic bool
 	// Budget applies when the configuration sets none.
-	Budget Limit
+	Budget ratelimit.Limit
 	// Concurrency caps the simultaneous reads of one process; 0 leaves it to the engine.
 	Concurrency int
 	// Workers caps the processes that fetch at once, besides one for changes of access; 0 is no cap. See [Rester].
 	Workers int
 }
 
-// Limit is a rate budget. The zero Limit is unlimited.
-type Limit struct {
-	// Name makes sources with the same one share the budget. It is stored and shown.
-	Name string
-	// PerSecond and Burst are in the units that the source passes to Gate.Wait.
-	PerSecond float64
-	Burst     int
-}
+// Record is what a listing says about one key.
+type Record = catalog.Record
 
 // ListRequest asks for one page. Since is the same for every page of a listing.
 type ListRequest struct {
@@ -70,7 +67,7 @@ type ListRequest struct {
 	// Cursor continues a listing; empty starts one.
 	Cursor string
 	// Span bounds a Ranged source's listing. Through may shrink between pages.
-	Span Span
+	Span keyrange.Span
 }
 
 // Page is one part of a listing. It may be empty and still have a Cursor.

@@ -4,9 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // DeliveryLane carries a copy of each event to the deliverer, which puts it in
@@ -17,18 +18,18 @@ const DeliveryLane queue.Lane = "delivery"
 
 // Fills has a note for each target that has missed nothing on the delivery queue
 // since the note was made. One without a note is filled from the ledger.
-var Fills = ledger.Shelf{Name: "fills"}
+var Fills = ledger.Namespace{Name: "fills"}
 
 // ForgetFills has the deliverer fill every target again, but for those to keep.
-func ForgetFills(ctx context.Context, notes ledger.Notes, keep ...string) error {
-	var forgotten []ledger.Note
-	for note, err := range notes.ScanNotes(ctx, Fills, source.Span{}) {
+func ForgetFills(ctx context.Context, notes ledger.Entries, keep ...string) error {
+	var forgotten []kv.Entry
+	for note, err := range notes.ScanEntries(ctx, Fills, keyrange.Span{}) {
 		if err != nil {
 			return err
 		}
 		if !slices.Contains(keep, note.Name) {
-			forgotten = append(forgotten, ledger.Note{Name: note.Name})
+			forgotten = append(forgotten, kv.Entry{Name: note.Name})
 		}
 	}
-	return notes.WriteNotes(ctx, Fills, forgotten...)
+	return notes.WriteEntries(ctx, Fills, forgotten...)
 }

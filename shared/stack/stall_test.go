@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/awstest"
 	"github.com/tidemark-sync/tidemark/shared/engine"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/stack"
@@ -40,7 +41,7 @@ func deadAtFirst(transport *http.Transport) {
 func TestACallThatGetsNoAnswerIsSentAgainWithinTheInvocation(t *testing.T) {
 	for name, call := range map[string]func(context.Context, engine.Options) error{
 		"ledger": func(ctx context.Context, o engine.Options) error {
-			return o.Ledger.WriteNotes(ctx, ledger.Shelf{Name: "shelf"}, ledger.Note{Name: "note"})
+			return o.Ledger.WriteEntries(ctx, ledger.Namespace{Name: "shelf"}, kv.Entry{Name: "note"})
 		},
 		"queue": func(ctx context.Context, o engine.Options) error {
 			return o.Queue.Send(ctx, queue.Message{Task: queue.List})

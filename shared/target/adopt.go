@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 // At returns the targets of a kind whose [Traits.Place] is the one given. It
@@ -80,12 +80,12 @@ func (t *Target) Adopt(ctx context.Context, place string, copies map[string]Copy
 		if err != nil {
 			return err
 		}
-		var notes []ledger.Note
+		var notes []kv.Entry
 		for i, id := range ids {
 			if records[i] == (record{}) {
 				notes = append(notes, NewNote(id, record{Present: true, Done: true, Copy: copies[id]}))
 			}
 		}
-		return t.opt.Ledger.WriteNotes(ctx, shelf, notes...)
+		return t.opt.Ledger.WriteEntries(ctx, shelf, notes...)
 	})
 }

@@ -32,7 +32,7 @@ type Sealer interface {
 	Seal(ctx context.Context, held Copy) error
 }
 
-// Drivers mark errors as these with source.Errorf. Any other is taken to be passing.
+// Drivers mark errors as these with errclass.Errorf. Any other is taken to be passing.
 var (
 	// ErrLasting says that the target will never take the document as it is.
 	ErrLasting = errors.New("refused for good")
@@ -120,9 +120,9 @@ type Env struct {
 	// EnforcesACL says that queries rely on the ACLs that the target stores.
 	EnforcesACL bool
 	// Notes keeps the driver's own state, on the shelves that Shelf returns.
-	Notes ledger.Notes
+	Notes ledger.Entries
 	Now   func() time.Time
 }
 
 // Shelf returns a shelf that is the driver's alone.
-func (e Env) Shelf(name string) ledger.Shelf { return shelfOf(e.Name, "driver/"+name) }
+func (e Env) Shelf(name string) ledger.Namespace { return shelfOf(e.Name, "driver/"+name) }

@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // spareHeirs is how many unsuitable documents with the same body are looked past.
@@ -49,13 +50,13 @@ func (u *turn) waitingAlike(ctx context.Context, leaving []*job) (alike []Named[
 		}
 	}
 	for _, class := range []string{accesses, arrivals} {
-		if first, err := u.inbox(ctx, source.Under(class), 1); err != nil {
+		if first, err := u.inbox(ctx, keyrange.Under(class), 1); err != nil {
 			return nil, err
 		} else if len(first) == 0 {
 			continue
 		}
 		for hash, count := range wanted {
-			entries, err := u.inbox(ctx, source.Under(class+hash), count+spareHeirs)
+			entries, err := u.inbox(ctx, keyrange.Under(class+hash), count+spareHeirs)
 			if err != nil {
 				return nil, err
 			}
@@ -115,7 +116,7 @@ func (j *job) inherit() {
 	}
 }
 
-func journalOf(jobs []*job, records ledger.Shelf) (found journal) {
+func journalOf(jobs []*job, records ledger.Namespace) (found journal) {
 	for _, j := range jobs {
 		if j.inherits() {
 			found.Shelf, found.Moves = records.Name, append(found.Moves, move{j.forebear.id, j.id, j.forebear.record.Copy, j.forebear.record.Access})
@@ -138,14 +139,14 @@ func (u *turn) finishJournal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var notes []ledger.Note
+	var notes []kv.Entry
 	for i, m := range moves {
 		from, to := records[2*i], records[2*i+1]
 		from.Copy, from.Done = Copy{}, false
 		to.Copy, to.Done, to.Access = m.Copy, false, m.Access
 		notes = append(notes, NewNote(m.From, from), NewNote(m.To, to))
 	}
-	if err := u.opt.Ledger.WriteNotes(ctx, shelf, notes...); err != nil {
+	if err := u.opt.Ledger.WriteEntries(ctx, shelf, notes...); err != nil {
 		return err
 	}
 	u.state.Journal = journal{}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 const connectLimit = 5 * time.Second
@@ -44,7 +44,7 @@ func Do(request *http.Request) (*http.Response, error) {
 	}
 	switch code := response.StatusCode; {
 	case code == http.StatusTooManyRequests:
-		err = source.Errorf(ErrBusy, "%s asks for fewer requests (HTTP 429)", request.URL.Host)
+		err = errclass.Errorf(ErrBusy, "%s asks for fewer requests (HTTP 429)", request.URL.Host)
 	case code/100 == 3:
 		err = fmt.Errorf("%s redirects (HTTP %d); set url to the address that it leads to", request.URL.Host, code)
 	default:

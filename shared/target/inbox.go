@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 // The inbox is worked off in the order of its names, which begin with one of
@@ -36,7 +36,7 @@ type entry struct {
 
 // note names the entry so that it replaces no other news, and so that bodies
 // that wait can be found by their hash.
-func (e entry) note(class string, event *change.Event) ledger.Note {
+func (e entry) note(class string, event *change.Event) kv.Entry {
 	prefix := class
 	if class != removals {
 		prefix += event.Content.Hash + "/"
@@ -79,7 +79,7 @@ func (t *Target) accept(ctx context.Context, events []change.Event, force bool) 
 		return err
 	}
 	latest := map[string]change.Event{}
-	live, gone := map[string]ledger.Note{}, map[string]ledger.Note{}
+	live, gone := map[string]kv.Entry{}, map[string]kv.Entry{}
 	add := func(event change.Event, heir string) {
 		if event.Version > latest[event.ID].Version {
 			latest[event.ID] = event
@@ -105,15 +105,15 @@ func (t *Target) accept(ctx context.Context, events []change.Event, force bool) 
 		return err
 	}
 	// Removals name their heirs. A worker that found an heir alone would index it anew.
-	for _, notes := range []map[string]ledger.Note{gone, live} {
-		if err := t.opt.Ledger.WriteNotes(ctx, t.shelf(inboxShelf), slices.Collect(maps.Values(notes))...); err != nil {
+	for _, notes := range []map[string]kv.Entry{gone, live} {
+		if err := t.opt.Ledger.WriteEntries(ctx, t.shelf(inboxShelf), slices.Collect(maps.Values(notes))...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Target) inbox(ctx context.Context, span source.Span, limit int) ([]Named[entry], error) {
+func (t *Target) inbox(ctx context.Context, span keyrange.Span, limit int) ([]Named[entry], error) {
 	return ScanNotes[entry](ctx, t.opt.Ledger, t.shelf(inboxShelf), span, limit)
 }
 
@@ -141,7 +141,7 @@ func (t *Target) readFeed(ctx context.Context) (err error) {
 
 func (t *Target) readBatch(ctx context.Context) (more bool, _ error) {
 	events, err := t.file.Read(feedBatch)
-	notes := []ledger.Note{NewNote(positionNote, t.file.Position())}
+	notes := []kv.Entry{NewNote(positionNote, t.file.Position())}
 	switch {
 	case errors.Is(err, change.ErrMalformed):
 		t.opt.Log.WarnContext(ctx, "a line of the feed was passed over", "target", t.Name(), "error", err)
@@ -153,7 +153,7 @@ func (t *Target) readBatch(ctx context.Context) (more bool, _ error) {
 			return false, err
 		}
 	}
-	return true, t.opt.Ledger.WriteNotes(ctx, t.shelf(stateShelf), notes...)
+	return true, t.opt.Ledger.WriteEntries(ctx, t.shelf(stateShelf), notes...)
 }
 
 func (t *Target) closeFile() {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 const (
@@ -34,7 +34,7 @@ func (t *Target) withLease(ctx context.Context, work func(context.Context) error
 		return work(ctx)
 	}
 	shelf, now := t.shelf(stateShelf), t.opt.Now()
-	held, err := t.opt.Ledger.ReadNotes(ctx, shelf, leaseNote)
+	held, err := t.opt.Ledger.ReadEntries(ctx, shelf, leaseNote)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (t *Target) withLease(ctx context.Context, work func(context.Context) error
 		return errTaken
 	}
 	lease := NewNote(leaseNote, now.Add(limit+leaseSlack))
-	if won, err := t.opt.Ledger.SwapNote(ctx, shelf, held[0].Token, lease); err != nil {
+	if won, err := t.opt.Ledger.SwapEntry(ctx, shelf, held[0].Token, lease); err != nil {
 		return err
 	} else if !won {
 		return errTaken
@@ -52,7 +52,7 @@ func (t *Target) withLease(ctx context.Context, work func(context.Context) error
 	failure := work(ctx)
 	ctx, cancel = wrapUp(ctx)
 	defer cancel()
-	_, err = t.opt.Ledger.SwapNote(ctx, shelf, lease.Token, ledger.Note{Name: leaseNote})
+	_, err = t.opt.Ledger.SwapEntry(ctx, shelf, lease.Token, kv.Entry{Name: leaseNote})
 	return errors.Join(failure, err)
 }
 

@@ -6,8 +6,9 @@ import (
 	"fmt"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // A note is this byte and then JSON.
@@ -29,24 +30,24 @@ const (
 // were a source. No source has a slash in its name.
 func ledgerName(target string) string { return "target/" + target }
 
-func shelfOf(target, name string) ledger.Shelf {
-	return ledger.Shelf{Source: ledgerName(target), Name: name}
+func shelfOf(target, name string) ledger.Namespace {
+	return ledger.Namespace{Source: ledgerName(target), Name: name}
 }
 
-func (t *Target) shelf(name string) ledger.Shelf { return shelfOf(t.Name(), name) }
+func (t *Target) shelf(name string) ledger.Namespace { return shelfOf(t.Name(), name) }
 
 // placeShelf is a shelf whose notes are true of one [Traits.Place] only.
-func (t *Target) placeShelf(name, place string) ledger.Shelf {
+func (t *Target) placeShelf(name, place string) ledger.Namespace {
 	return t.shelf(name + "/" + identity.OfFields(t.kind.Name, place).String())
 }
 
 // NewNote returns a note that holds plain data.
-func NewNote[T any](name string, value T) ledger.Note {
+func NewNote[T any](name string, value T) kv.Entry {
 	text, _ := json.Marshal(value) // Plain data always marshals.
-	return ledger.Note{Name: name, Value: append([]byte{noteFormat}, text...), Token: ledger.NewToken()}
+	return kv.Entry{Name: name, Value: append([]byte{noteFormat}, text...), Token: kv.NewToken()}
 }
 
-func decodeNote[T any](note ledger.Note) (value T, err error) {
+func decodeNote[T any](note kv.Entry) (value T, err error) {
 	switch {
 	case len(note.Value) == 0:
 	case note.Value[0] != noteFormat:
@@ -60,8 +61,8 @@ func decodeNote[T any](note ledger.Note) (value T, err error) {
 }
 
 // ReadNotes returns what [NewNote] stored under each name, or the zero T.
-func ReadNotes[T any](ctx context.Context, store ledger.Notes, shelf ledger.Shelf, names ...string) ([]T, error) {
-	notes, err := store.ReadNotes(ctx, shelf, names...)
+func ReadNotes[T any](ctx context.Context, store ledger.Entries, shelf ledger.Namespace, names ...string) ([]T, error) {
+	notes, err := store.ReadEntries(ctx, shelf, names...)
 	values := make([]T, len(names))
 	for i := 0; err == nil && i < len(names); i++ {
 		values[i], err = decodeNote[T](notes[i])
@@ -85,8 +86,8 @@ func NamesOf[T any](notes []Named[T]) []string {
 }
 
 // ScanNotes returns the first notes in a span, as [NewNote] stored them.
-func ScanNotes[T any](ctx context.Context, store ledger.Notes, shelf ledger.Shelf, span source.Span, limit int) (found []Named[T], _ error) {
-	for note, err := range store.ScanNotes(ctx, shelf, span) {
+func ScanNotes[T any](ctx context.Context, store ledger.Entries, shelf ledger.Namespace, span keyrange.Span, limit int) (found []Named[T], _ error) {
+	for note, err := range store.ScanEntries(ctx, shelf, span) {
 		if err != nil {
 			return nil, err
 		}

@@ -7,15 +7,16 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 const pageSize = 200
 
 // page deals with the head of the inbox, and reports whether there was any.
 func (u *turn) page(ctx context.Context) (more bool, _ error) {
-	entries, err := u.inbox(ctx, source.Span{}, pageSize)
+	entries, err := u.inbox(ctx, keyrange.Span{}, pageSize)
 	if err != nil || len(entries) == 0 {
 		return false, err
 	}
@@ -95,13 +96,13 @@ func (u *turn) begin(ctx context.Context, jobs []*job) error {
 	if err := u.finishJournal(ctx); err != nil {
 		return err
 	}
-	notes := make([]ledger.Note, len(jobs))
+	notes := make([]kv.Entry, len(jobs))
 	for i, j := range jobs {
 		j.inherit()
 		j.begin(u.traits.Format)
 		notes[i] = NewNote(j.id, j.record)
 	}
-	return u.opt.Ledger.WriteNotes(ctx, u.records, notes...)
+	return u.opt.Ledger.WriteEntries(ctx, u.records, notes...)
 }
 
 func (j *job) rank() int {
@@ -114,7 +115,7 @@ func (j *job) rank() int {
 // finish stores what came of the jobs that were needed, and takes all but the
 // unanswered out of the inbox.
 func (u *turn) finish(ctx context.Context, jobs, needed []*job) error {
-	var records, setbacks, answered []ledger.Note
+	var records, setbacks, answered []kv.Entry
 	retry := u.state.Retry
 	for _, j := range jobs {
 		switch {
@@ -127,12 +128,12 @@ func (u *turn) finish(ctx context.Context, jobs, needed []*job) error {
 			records = append(records, NewNote(j.id, j.record))
 		default:
 			if j.retried {
-				setbacks = append(setbacks, ledger.Note{Name: j.id})
+				setbacks = append(setbacks, kv.Entry{Name: j.id})
 			}
 			records = append(records, u.succeed(j))
 		}
 		for _, name := range j.entries {
-			answered = append(answered, ledger.Note{Name: name})
+			answered = append(answered, kv.Entry{Name: name})
 		}
 	}
 	if !u.state.Retry.Equal(retry) {
@@ -140,13 +141,13 @@ func (u *turn) finish(ctx context.Context, jobs, needed []*job) error {
 			return err
 		}
 	}
-	if err := u.opt.Ledger.WriteNotes(ctx, u.aside(), setbacks...); err != nil {
+	if err := u.opt.Ledger.WriteEntries(ctx, u.aside(), setbacks...); err != nil {
 		return err
 	}
-	if err := u.opt.Ledger.WriteNotes(ctx, u.records, records...); err != nil {
+	if err := u.opt.Ledger.WriteEntries(ctx, u.records, records...); err != nil {
 		return err
 	}
-	return u.opt.Ledger.WriteNotes(ctx, u.shelf(inboxShelf), answered...)
+	return u.opt.Ledger.WriteEntries(ctx, u.shelf(inboxShelf), answered...)
 }
 
 func (u *turn) countWithheld(j *job) {
@@ -159,7 +160,7 @@ func (u *turn) countWithheld(j *job) {
 	}
 }
 
-func (u *turn) succeed(j *job) ledger.Note {
+func (u *turn) succeed(j *job) kv.Entry {
 	j.succeed()
 	note := NewNote(j.id, j.record)
 	switch {
@@ -174,7 +175,7 @@ func (u *turn) succeed(j *job) ledger.Note {
 	return note
 }
 
-func (u *turn) setAside(ctx context.Context, j *job) ledger.Note {
+func (u *turn) setAside(ctx context.Context, j *job) kv.Entry {
 	j.record.Failures++
 	u.result.Rejected++
 	failed := setback{Cause: u.describe(j.failure), Urgent: j.exposed()}

@@ -5,8 +5,9 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // review puts in the inbox each document that a change of audience, groups, place
@@ -49,7 +50,7 @@ func (u *turn) reviewBatch(ctx context.Context, events []change.Event) error {
 	if err != nil {
 		return err
 	}
-	var notes []ledger.Note
+	var notes []kv.Entry
 	for i, event := range events {
 		j := job{event: event, visible: u.filter.admits(&event), record: records[i]}
 		if !j.needed(Traits{Format: u.traits.Format}) {
@@ -63,13 +64,13 @@ func (u *turn) reviewBatch(ctx context.Context, events []change.Event) error {
 		}
 		notes = append(notes, entry{ID: event.ID, Version: event.Version}.note(class, &event))
 	}
-	return u.opt.Ledger.WriteNotes(ctx, u.shelf(inboxShelf), notes...)
+	return u.opt.Ledger.WriteEntries(ctx, u.shelf(inboxShelf), notes...)
 }
 
 // reviewForgotten is for a return to an earlier place, which still has documents
 // that were deleted meanwhile, so long ago that their events are gone.
 func (u *turn) reviewForgotten(ctx context.Context) error {
-	for span := (source.Span{}); ; {
+	for span := (keyrange.Span{}); ; {
 		records, err := ScanNotes[record](ctx, u.opt.Ledger, u.records, span, feedBatch)
 		if err != nil || len(records) == 0 {
 			return err
@@ -79,14 +80,14 @@ func (u *turn) reviewForgotten(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		var notes []ledger.Note
+		var notes []kv.Entry
 		for i, found := range records {
 			// One that was adopted has had no event yet.
 			if r := found.Value; events[i] == nil && r.Told != 0 && (r.Present || !r.Done) {
 				notes = append(notes, NewNote(removals+found.Name, entry{ID: found.Name}))
 			}
 		}
-		if err := u.opt.Ledger.WriteNotes(ctx, u.shelf(inboxShelf), notes...); err != nil {
+		if err := u.opt.Ledger.WriteEntries(ctx, u.shelf(inboxShelf), notes...); err != nil {
 			return err
 		}
 		span.After = ids[len(ids)-1]
@@ -94,7 +95,7 @@ func (u *turn) reviewForgotten(ctx context.Context) error {
 }
 
 // aside is the shelf of the setbacks at the present place.
-func (u *turn) aside() ledger.Shelf { return u.placeShelf(asideShelf, u.traits.Place) }
+func (u *turn) aside() ledger.Namespace { return u.placeShelf(asideShelf, u.traits.Place) }
 
 // setback is why a document was set aside, and until when: zero for good.
 type setback struct {
@@ -136,7 +137,7 @@ func (u *turn) revive(ctx context.Context) error {
 		return nil
 	}
 	var later []time.Time
-	for span := (source.Span{}); ; {
+	for span := (keyrange.Span{}); ; {
 		setbacks, err := ScanNotes[setback](ctx, u.opt.Ledger, u.aside(), span, feedBatch)
 		if err != nil {
 			return err
@@ -144,7 +145,7 @@ func (u *turn) revive(ctx context.Context) error {
 		if len(setbacks) == 0 {
 			break
 		}
-		var due []ledger.Note
+		var due []kv.Entry
 		for _, found := range setbacks {
 			if span.After = found.Name; found.Value.Retry.After(now) {
 				later = append(later, found.Value.Retry)
@@ -152,7 +153,7 @@ func (u *turn) revive(ctx context.Context) error {
 				due = append(due, NewNote(found.Value.class()+found.Name, entry{ID: found.Name}))
 			}
 		}
-		if err := u.opt.Ledger.WriteNotes(ctx, u.shelf(inboxShelf), due...); err != nil {
+		if err := u.opt.Ledger.WriteEntries(ctx, u.shelf(inboxShelf), due...); err != nil {
 			return err
 		}
 	}

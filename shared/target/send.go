@@ -101,7 +101,7 @@ func (s *sender) apply(ctx context.Context, batch []*job) error {
 		save := func(ctx context.Context, held Copy) error {
 			// A fresh copy of the content has served the reindex, whatever else may fail.
 			j.record.Copy, j.record.Reindex = held, j.record.Reindex && held.Hash == ""
-			return s.opt.Ledger.WriteNotes(ctx, s.records, NewNote(j.id, j.record))
+			return s.opt.Ledger.WriteEntries(ctx, s.records, NewNote(j.id, j.record))
 		}
 		changes[i] = Change{
 			Event: j.retold(), Held: j.record.Copy, Save: save,

@@ -9,7 +9,8 @@ import (
 	"unicode"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 )
 
 const (
@@ -80,7 +81,7 @@ func (s Set) Status(ctx context.Context) ([]Status, error) {
 func (t *Target) Status(ctx context.Context) (Status, error) {
 	last, stateErr := readState[state](ctx, t, stateNote)
 	damage, damageErr := readState[string](ctx, t, damageNote)
-	setbacks, asideErr := ScanNotes[setback](ctx, t.opt.Ledger, t.placeShelf(asideShelf, last.Place), source.Span{}, MaxCount)
+	setbacks, asideErr := ScanNotes[setback](ctx, t.opt.Ledger, t.placeShelf(asideShelf, last.Place), keyrange.Span{}, MaxCount)
 	backlog, backlogErr := t.backlog(ctx)
 	if err := errors.Join(stateErr, damageErr, asideErr, backlogErr); err != nil {
 		return Status{}, err
@@ -141,7 +142,7 @@ func (t *Target) stoppage(status Status) []Problem {
 }
 
 func (t *Target) backlog(ctx context.Context) (int, error) {
-	waiting, err := t.inbox(ctx, source.Span{}, MaxCount)
+	waiting, err := t.inbox(ctx, keyrange.Span{}, MaxCount)
 	if err != nil || t.opt.FeedPath == "" {
 		return len(waiting), err
 	}
@@ -190,5 +191,5 @@ func (t *Target) describe(err error) string {
 
 // redacted returns an error that matches err, and reads as describe has it.
 func (t *Target) redacted(err error) error {
-	return source.Errorf(err, "%s", t.describe(err))
+	return errclass.Errorf(err, "%s", t.describe(err))
 }

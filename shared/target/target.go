@@ -25,6 +25,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/feed"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/secret"
 )
@@ -166,5 +167,5 @@ func (r replay) Publish(ctx context.Context, events []change.Event) error {
 	if err := r.accept(ctx, events, true); err != nil {
 		return err
 	}
-	return r.opt.Ledger.WriteNotes(ctx, r.shelf(stateShelf), ledger.Note{Name: damageNote})
+	return r.opt.Ledger.WriteEntries(ctx, r.shelf(stateShelf), kv.Entry{Name: damageNote})
 }

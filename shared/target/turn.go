@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 const (
@@ -45,7 +45,7 @@ type turn struct {
 
 	traits  Traits
 	filter  filter
-	records ledger.Shelf
+	records ledger.Namespace
 	// strikes counts the documents that failed since one last succeeded.
 	strikes int
 }
@@ -67,7 +67,7 @@ func (t *Target) work(ctx context.Context, result *Result) error {
 		} else if err != nil {
 			return err
 		}
-		if waiting, err := t.inbox(ctx, source.Span{}, 1); err != nil || len(waiting) == 0 {
+		if waiting, err := t.inbox(ctx, keyrange.Span{}, 1); err != nil || len(waiting) == 0 {
 			return err
 		}
 	}
@@ -95,7 +95,7 @@ func (u *turn) take(ctx context.Context, retry bool) (err error) {
 }
 
 func (u *turn) save(ctx context.Context) error {
-	return u.opt.Ledger.WriteNotes(ctx, u.shelf(stateShelf), NewNote(stateNote, u.state))
+	return u.opt.Ledger.WriteEntries(ctx, u.shelf(stateShelf), NewNote(stateNote, u.state))
 }
 
 func (u *turn) run(ctx context.Context, retry bool) (err error) {

@@ -34,7 +34,7 @@ func (s *sender) seal(ctx context.Context, j *job) bool {
 func (s *sender) remove(ctx context.Context, j *job) error {
 	j.record.Present, j.first, j.repeat = false, false, false
 	j.record.Told++
-	if err := s.opt.Ledger.WriteNotes(ctx, s.records, NewNote(j.id, j.record)); err != nil {
+	if err := s.opt.Ledger.WriteEntries(ctx, s.records, NewNote(j.id, j.record)); err != nil {
 		return err
 	}
 	if err := s.apply(ctx, []*job{j}); err != nil {

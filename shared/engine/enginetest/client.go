@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -41,7 +42,7 @@ func (c client) request(ctx context.Context, call Call, answer func() error) err
 		if s.Before != nil {
 			err = s.Before(ctx, call)
 		}
-		if refusal, ok := err.(*source.ThrottledError); ok { //nolint:errorlint // A wrapped one is meant to get through.
+		if refusal, ok := err.(*errclass.ThrottledError); ok { //nolint:errorlint // A wrapped one is meant to get through.
 			c.env.Gate.Pause(ctx, refusal.Wait)
 			continue
 		}
@@ -63,7 +64,7 @@ func (c client) record(key string) (source.Record, error) {
 	s := c.script
 	it := s.items[key]
 	if it == nil || it.removed {
-		return source.Record{Key: key, Deleted: true}, source.ErrNotFound
+		return source.Record{Key: key, Deleted: true}, errclass.ErrNotFound
 	}
 	record := source.Record{
 		Key: key, Fingerprint: identity.Of(it.etag), Birth: it.birth, KeyIsPath: !s.drive,

@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/filter"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/rules"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -122,7 +123,7 @@ func (r *Rig) compareCorpus(held map[string]change.Event) error {
 
 func (r *Rig) compareLedger(name string, held map[string]change.Event) error {
 	ctx, live := r.T.Context(), 0
-	for row, err := range r.Ledger.Scan(ctx, name, source.Span{}) {
+	for row, err := range r.Ledger.Scan(ctx, name, keyrange.Span{}) {
 		if err != nil {
 			return err
 		}

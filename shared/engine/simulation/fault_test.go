@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // fate is what becomes of a call.
@@ -92,9 +92,9 @@ func (w *world) failure(err error) fate {
 func (w *world) refusal() (f fate) {
 	switch {
 	case w.strikes("throttle", w.plan.throttles):
-		f.err = &source.ThrottledError{Wait: []time.Duration{0, time.Second, 2 * time.Minute}[w.random.IntN(3)]}
+		f.err = &errclass.ThrottledError{Wait: []time.Duration{0, time.Second, 2 * time.Minute}[w.random.IntN(3)]}
 	case w.strikes("source error", w.plan.sourceErrors):
-		f.err = []error{errPassing, errPassing, source.ErrAuth, source.ErrPermanent}[w.random.IntN(4)]
+		f.err = []error{errPassing, errPassing, errclass.ErrAuth, errclass.ErrPermanent}[w.random.IntN(4)]
 	default:
 		return f
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -115,7 +116,7 @@ func (s peopleSource) ReadGroups(ctx context.Context, request source.GroupReques
 		return source.GroupPage{}, errPassing
 	}
 	if err == nil && len(page.Groups) > 0 && w.strikes("group refused", w.plan.sourceErrors) {
-		failure := source.GroupFailure{Group: page.Groups[0].Group, Err: []error{errPassing, source.ErrPermanent}[w.random.IntN(2)]}
+		failure := source.GroupFailure{Group: page.Groups[0].Group, Err: []error{errPassing, errclass.ErrPermanent}[w.random.IntN(2)]}
 		page.Groups, page.Failed = page.Groups[1:], []source.GroupFailure{failure}
 		w.logf("  fails %v", failure)
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/queue"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // play is a history: a first sync, a storm of edits and faults, and a calm in which all must come right.
@@ -179,7 +179,7 @@ func (w *world) calm() {
 
 func (w *world) waitOutDelays() {
 	time.Sleep(patience)
-	for row := range w.rig.Ledger.Scan(w.rig.T.Context(), sourceName, source.Span{}) {
+	for row := range w.rig.Ledger.Scan(w.rig.T.Context(), sourceName, keyrange.Span{}) {
 		if row.Claim != nil && row.Claim.Failure != nil && !row.Claim.Failure.Skipped {
 			time.Sleep(time.Until(row.Claim.Due))
 		}

@@ -11,8 +11,9 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // slowLedger is the rig's ledger, with each call left to the scheduler.
@@ -50,7 +51,7 @@ func (l slowLedger) Get(ctx context.Context, name string, keys []string) ([]ledg
 	})
 }
 
-func (l slowLedger) Scan(ctx context.Context, name string, span source.Span) iter.Seq2[ledger.Row, error] {
+func (l slowLedger) Scan(ctx context.Context, name string, span keyrange.Span) iter.Seq2[ledger.Row, error] {
 	return browse(ctx, l.world, "scan after "+span.After, l.Ledger.Scan(ctx, name, span))
 }
 
@@ -62,7 +63,7 @@ type listing struct {
 	key  string
 }
 
-func (l slowLedger) Select(ctx context.Context, name string, list ledger.List, span source.Span) iter.Seq2[ledger.Row, error] {
+func (l slowLedger) Select(ctx context.Context, name string, list ledger.List, span keyrange.Span) iter.Seq2[ledger.Row, error] {
 	return browse(ctx, l.world, "select "+string(list), func(yield func(ledger.Row, error) bool) {
 		for row, err := range l.Ledger.Select(ctx, name, list, span) {
 			if !time.Now().Before(l.indexed[listing{list, row.Key}]) && !yield(row, err) {
@@ -114,7 +115,7 @@ func (l slowLedger) Recall(ctx context.Context, name string, ids []string) ([]*c
 }
 
 // awaitShelf is await, but for the places where goroutines of one process wait for each other out of the scheduler's sight.
-func (w *world) awaitShelf(ctx context.Context, k kind, shelf ledger.Shelf, label string) fate {
+func (w *world) awaitShelf(ctx context.Context, k kind, shelf ledger.Namespace, label string) fate {
 	me := workerOf(ctx)
 	if shelf.Name == "budgets" {
 		k = budgeting
@@ -131,27 +132,27 @@ func (w *world) awaitShelf(ctx context.Context, k kind, shelf ledger.Shelf, labe
 	return w.await(ctx, k, label)
 }
 
-func (l slowLedger) ReadNotes(ctx context.Context, shelf ledger.Shelf, names ...string) ([]ledger.Note, error) {
+func (l slowLedger) ReadEntries(ctx context.Context, shelf ledger.Namespace, names ...string) ([]kv.Entry, error) {
 	if err := l.awaitShelf(ctx, reading, shelf, "read "+names[0]+" in").err; err != nil {
 		return nil, err
 	}
-	return l.Ledger.ReadNotes(ctx, shelf, names...)
+	return l.Ledger.ReadEntries(ctx, shelf, names...)
 }
 
-func (l slowLedger) ScanNotes(ctx context.Context, shelf ledger.Shelf, span source.Span) iter.Seq2[ledger.Note, error] {
-	return browse(ctx, l.world, "scan "+shelf.Name, l.Ledger.ScanNotes(ctx, shelf, span))
+func (l slowLedger) ScanEntries(ctx context.Context, shelf ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+	return browse(ctx, l.world, "scan "+shelf.Name, l.Ledger.ScanEntries(ctx, shelf, span))
 }
 
-func (l slowLedger) WriteNotes(ctx context.Context, shelf ledger.Shelf, notes ...ledger.Note) error {
-	return each(ctx, l.world, recording, "write "+notes[0].Name+" in "+shelf.Name, notes, func(ctx context.Context, notes []ledger.Note) error {
-		return l.Ledger.WriteNotes(ctx, shelf, notes...)
+func (l slowLedger) WriteEntries(ctx context.Context, shelf ledger.Namespace, notes ...kv.Entry) error {
+	return each(ctx, l.world, recording, "write "+notes[0].Name+" in "+shelf.Name, notes, func(ctx context.Context, notes []kv.Entry) error {
+		return l.Ledger.WriteEntries(ctx, shelf, notes...)
 	})
 }
 
-func (l slowLedger) SwapNote(ctx context.Context, shelf ledger.Shelf, old ledger.Token, note ledger.Note) (stored bool, err error) {
+func (l slowLedger) SwapEntry(ctx context.Context, shelf ledger.Namespace, old ledger.Token, note kv.Entry) (stored bool, err error) {
 	f := l.awaitShelf(ctx, recording, shelf, "swap "+note.Name+" in")
-	err = carryOut(ctx, l.world, f, []ledger.Note{note}, func(ctx context.Context, _ []ledger.Note) (err error) {
-		stored, err = l.Ledger.SwapNote(ctx, shelf, old, note)
+	err = carryOut(ctx, l.world, f, []kv.Entry{note}, func(ctx context.Context, _ []kv.Entry) (err error) {
+		stored, err = l.Ledger.SwapEntry(ctx, shelf, old, note)
 		return err
 	})
 	return stored && err == nil, err

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
@@ -25,7 +26,7 @@ func (l *Ledger) addTotals(ctx context.Context, name string, gained ledger.Total
 		UpdateExpression:    aws.String("SET t = :token ADD " + countAttribute + " :documents, " + unreadableAttribute + " :unreadable"),
 		ConditionExpression: aws.String("attribute_not_exists(t) OR t <> :token"),
 		ExpressionAttributeValues: item{
-			":token": number(int64(ledger.NewToken())), ":documents": number(gained.Documents), ":unreadable": number(gained.Unreadable),
+			":token": number(int64(kv.NewToken())), ":documents": number(gained.Documents), ":unreadable": number(gained.Unreadable),
 		},
 	})
 	return l.unlessRefused(err)

@@ -14,8 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/zeebo/xxh3"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // Ledger is a [ledger.Ledger] on a table such as template.yaml defines.
@@ -65,7 +65,7 @@ func (l *Ledger) Drop(ctx context.Context, name string) error {
 }
 
 func (l *Ledger) empty(ctx context.Context, partition string) error {
-	for page, err := range l.pages(ctx, primary, partition, keyRange("", source.Span{}), largePage) {
+	for page, err := range l.pages(ctx, primary, partition, keyRange("", keyrange.Span{}), largePage) {
 		if err != nil {
 			return err
 		}

@@ -12,11 +12,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/tidemark-sync/tidemark/shared/awstest"
+	"github.com/tidemark-sync/tidemark/shared/catalog"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/dynamo"
 	"github.com/tidemark-sync/tidemark/shared/ledger/dynamo/dynamotest"
 	"github.com/tidemark-sync/tidemark/shared/ledger/ledgertest"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // Moto is left out: it measures binary values in base64, and so refuses large ones that DynamoDB takes.
@@ -51,7 +53,7 @@ func must[T any](value T, err error) func(*testing.T) T {
 func creations(keys ...string) []ledger.Swap {
 	swaps := make([]ledger.Swap, len(keys))
 	for i, key := range keys {
-		swaps[i] = ledger.Swap{Old: ledger.Row{Key: key}, New: ledger.Row{Key: key, Token: ledger.NewToken(), Committed: ledger.Committed{Live: true}}}
+		swaps[i] = ledger.Swap{Old: ledger.Row{Key: key}, New: ledger.Row{Key: key, Token: kv.NewToken(), Committed: ledger.Committed{Live: true}}}
 	}
 	return swaps
 }
@@ -87,8 +89,8 @@ func TestAWriteWhoseResponseIsLostHappensOnce(t *testing.T) {
 				t.Errorf("%d documents", documents)
 			}
 		}
-		shelf, note := ledger.Shelf{Name: "marks"}, ledger.Note{Name: "docs", Value: []byte("1"), Token: ledger.NewToken()}
-		if !must(l.SwapNote(ctx, shelf, 0, note))(t) || !must(l.SwapNote(ctx, shelf, note.Token, ledger.Note{Name: "docs"}))(t) {
+		shelf, note := ledger.Namespace{Name: "marks"}, kv.Entry{Name: "docs", Value: []byte("1"), Token: kv.NewToken()}
+		if !must(l.SwapEntry(ctx, shelf, 0, note))(t) || !must(l.SwapEntry(ctx, shelf, note.Token, kv.Entry{Name: "docs"}))(t) {
 			t.Error("a note's own write was taken for a rival's")
 		}
 	})
@@ -128,16 +130,16 @@ func stingy(t *testing.T, endpoint string) string {
 }
 
 func TestUnprocessedItemsAreSentAgain(t *testing.T) {
-	l, shelf := open(t, stingy(t, awstest.Kumo.Endpoint(t))), ledger.Shelf{Name: "tree"}
+	l, shelf := open(t, stingy(t, awstest.Kumo.Endpoint(t))), ledger.Namespace{Name: "tree"}
 	names := []string{"a", "b", "c"}
-	var notes []ledger.Note
+	var notes []kv.Entry
 	for _, name := range names {
-		notes = append(notes, ledger.Note{Name: name, Value: []byte(name)})
+		notes = append(notes, kv.Entry{Name: name, Value: []byte(name)})
 	}
-	if err := l.WriteNotes(t.Context(), shelf, notes...); err != nil {
+	if err := l.WriteEntries(t.Context(), shelf, notes...); err != nil {
 		t.Fatal(err)
 	}
-	for i, note := range must(l.ReadNotes(t.Context(), shelf, names...))(t) {
+	for i, note := range must(l.ReadEntries(t.Context(), shelf, names...))(t) {
 		if string(note.Value) != names[i] {
 			t.Errorf("note %s is %q", names[i], note.Value)
 		}
@@ -152,7 +154,7 @@ func TestLongKeysScanInOrderAcrossPages(t *testing.T) {
 	}
 	must(l.Swap(t.Context(), "docs", creations(keys...)))(t)
 	slices.Sort(keys)
-	for span, want := range map[source.Span][]string{{}: keys, {After: keys[99], Through: keys[199]}: keys[100:200]} {
+	for span, want := range map[keyrange.Span][]string{{}: keys, {After: keys[99], Through: keys[199]}: keys[100:200]} {
 		var got []string
 		for row, err := range l.Scan(t.Context(), "docs", span) {
 			got = append(got, must(row, err)(t).Key)
@@ -165,7 +167,7 @@ func TestLongKeysScanInOrderAcrossPages(t *testing.T) {
 
 func TestAnOversizeRowIsNamedAndSparesTheOthers(t *testing.T) {
 	swaps := creations("huge", "small")
-	record := &source.Record{Metadata: map[string]string{}}
+	record := &catalog.Record{Metadata: map[string]string{}}
 	for range 20_000 {
 		record.Metadata[rand.Text()] = rand.Text()
 	}
@@ -195,10 +197,10 @@ func TestAnEmptyPageDoesNotEndAQuery(t *testing.T) {
 	swaps[0].New.Claim = &ledger.Claim{Serial: 1}
 	must(l.Swap(t.Context(), "docs", swaps))(t)
 	var got []string
-	for row, err := range l.Scan(t.Context(), "docs", source.Span{}) {
+	for row, err := range l.Scan(t.Context(), "docs", keyrange.Span{}) {
 		got = append(got, "scanned "+must(row, err)(t).Key)
 	}
-	for row, err := range l.Select(t.Context(), "docs", ledger.Queued, source.Span{}) {
+	for row, err := range l.Select(t.Context(), "docs", ledger.Queued, keyrange.Span{}) {
 		got = append(got, "selected "+must(row, err)(t).Key)
 	}
 	if !slices.Equal(got, []string{"scanned a", "selected a"}) {

@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 func eventAddress(name, id string) address {
@@ -78,7 +78,7 @@ func (l *Ledger) Recall(ctx context.Context, name string, ids []string) ([]*chan
 func (l *Ledger) Events(ctx context.Context, name string) iter.Seq2[change.Event, error] {
 	return func(yield func(change.Event, error) bool) {
 		for shard := range shards {
-			pages := l.pages(ctx, primary, eventKind.partition(name, shard), keyRange("", source.Span{}), largePage)
+			pages := l.pages(ctx, primary, eventKind.partition(name, shard), keyRange("", keyrange.Span{}), largePage)
 			if !yieldEach(pages, decodeEvent, yield) {
 				return
 			}

@@ -9,8 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // index is the table itself, or a sparse index of it that holds only keys.
@@ -52,7 +52,7 @@ func (it item) setPositions(name string, row *ledger.Row) {
 	}
 }
 
-func positionRange(span source.Span) bounds {
+func positionRange(span keyrange.Span) bounds {
 	low, _ := stem("", span.After)
 	high, _ := stem("", span.Through)
 	if span.Through == "" {
@@ -62,7 +62,7 @@ func positionRange(span source.Span) bounds {
 }
 
 // Select implements [ledger.Rows]. An index may be stale, so each row that it names is read again.
-func (l *Ledger) Select(ctx context.Context, name string, list ledger.List, span source.Span) iter.Seq2[ledger.Row, error] {
+func (l *Ledger) Select(ctx context.Context, name string, list ledger.List, span keyrange.Span) iter.Seq2[ledger.Row, error] {
 	return func(yield func(ledger.Row, error) bool) {
 		in := indexOf(list)
 		for shard := range in.shards {
@@ -114,7 +114,7 @@ func (l *Ledger) Count(ctx context.Context, name string, list ledger.List) (int6
 	in := indexOf(list)
 	var count atomic.Int64
 	err := inParallel(in.shards, func(shard int) error {
-		input := l.query(in, kind(list).partition(name, shard), positionRange(source.Span{}))
+		input := l.query(in, kind(list).partition(name, shard), positionRange(keyrange.Span{}))
 		input.Select = types.SelectCount
 		for pages := dynamodb.NewQueryPaginator(l.client, input); pages.HasMorePages(); {
 			page, err := pages.NextPage(ctx)

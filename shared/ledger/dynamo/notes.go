@@ -11,15 +11,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // shelfPlace is where a shelf's notes lie. A source's shelves share its sixteen
 // partitions, so that Drop finds them without knowing their names.
 type shelfPlace struct{ partition, prefix string }
 
-func placeOf(shelf ledger.Shelf) shelfPlace {
+func placeOf(shelf ledger.Namespace) shelfPlace {
 	return shelfPlace{noteKind.partition(shelf.Source, shardOf(shelf.Name)), identity.Of(shelf.Name).String()}
 }
 
@@ -28,7 +29,7 @@ func (p shelfPlace) address(name string) address {
 	return address{p.partition, encoded}
 }
 
-func (p shelfPlace) encode(note ledger.Note) (item, error) {
+func (p shelfPlace) encode(note kv.Entry) (item, error) {
 	it := newItem(p.partition, p.prefix, note.Name)
 	it[tokenAttribute] = number(int64(note.Token))
 	it.setExpiry(note.Expires)
@@ -38,8 +39,8 @@ func (p shelfPlace) encode(note ledger.Note) (item, error) {
 	return it, nil
 }
 
-func (p shelfPlace) decode(it item) (note ledger.Note, err error) {
-	note = ledger.Note{Name: it.key(p.prefix), Token: ledger.Token(it.number(tokenAttribute))}
+func (p shelfPlace) decode(it item) (note kv.Entry, err error) {
+	note = kv.Entry{Name: it.key(p.prefix), Token: ledger.Token(it.number(tokenAttribute))}
 	if expiry := it.number(expiryAttribute); expiry != 0 {
 		note.Expires = time.Unix(expiry, 0)
 	}
@@ -47,27 +48,27 @@ func (p shelfPlace) decode(it item) (note ledger.Note, err error) {
 	return note, err
 }
 
-// ReadNotes implements [ledger.Notes].
-func (l *Ledger) ReadNotes(ctx context.Context, shelf ledger.Shelf, names ...string) ([]ledger.Note, error) {
+// ReadEntries implements [ledger.Entries].
+func (l *Ledger) ReadEntries(ctx context.Context, shelf ledger.Namespace, names ...string) ([]kv.Entry, error) {
 	place := placeOf(shelf)
-	return lookUp(ctx, l, names, place.address, func(name string, it item) (ledger.Note, error) {
+	return lookUp(ctx, l, names, place.address, func(name string, it item) (kv.Entry, error) {
 		if it == nil {
-			return ledger.Note{Name: name}, nil
+			return kv.Entry{Name: name}, nil
 		}
 		return place.decode(it)
 	})
 }
 
-// ScanNotes implements [ledger.Notes].
-func (l *Ledger) ScanNotes(ctx context.Context, shelf ledger.Shelf, span source.Span) iter.Seq2[ledger.Note, error] {
-	return func(yield func(ledger.Note, error) bool) {
+// ScanEntries implements [ledger.Entries].
+func (l *Ledger) ScanEntries(ctx context.Context, shelf ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+	return func(yield func(kv.Entry, error) bool) {
 		place := placeOf(shelf)
 		yieldEach(l.pages(ctx, primary, place.partition, keyRange(place.prefix, span), mediumPage), place.decode, yield)
 	}
 }
 
-// WriteNotes implements [ledger.Notes].
-func (l *Ledger) WriteNotes(ctx context.Context, shelf ledger.Shelf, notes ...ledger.Note) error {
+// WriteEntries implements [ledger.Entries].
+func (l *Ledger) WriteEntries(ctx context.Context, shelf ledger.Namespace, notes ...kv.Entry) error {
 	place := placeOf(shelf)
 	writes := make([]types.WriteRequest, len(notes))
 	for i, note := range notes {
@@ -84,8 +85,8 @@ func (l *Ledger) WriteNotes(ctx context.Context, shelf ledger.Shelf, notes ...le
 	return l.writeAll(ctx, writes)
 }
 
-// SwapNote implements [ledger.Notes].
-func (l *Ledger) SwapNote(ctx context.Context, shelf ledger.Shelf, old ledger.Token, note ledger.Note) (bool, error) {
+// SwapEntry implements [ledger.Entries].
+func (l *Ledger) SwapEntry(ctx context.Context, shelf ledger.Namespace, old ledger.Token, note kv.Entry) (bool, error) {
 	place := placeOf(shelf)
 	if note.Value == nil {
 		// Finding nothing there passes, as it would after a lost response.

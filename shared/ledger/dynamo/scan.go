@@ -7,12 +7,12 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // Scan implements [ledger.Rows] by merging the shards, each read a page ahead.
-func (l *Ledger) Scan(ctx context.Context, name string, span source.Span) iter.Seq2[ledger.Row, error] {
+func (l *Ledger) Scan(ctx context.Context, name string, span keyrange.Span) iter.Seq2[ledger.Row, error] {
 	return func(yield func(ledger.Row, error) bool) {
 		var readers sync.WaitGroup
 		defer readers.Wait()
@@ -68,7 +68,7 @@ func (s *stream) fill() error {
 	return nil
 }
 
-func (l *Ledger) readShard(ctx context.Context, partition string, span source.Span, runs chan<- []ledger.Row) error {
+func (l *Ledger) readShard(ctx context.Context, partition string, span keyrange.Span, runs chan<- []ledger.Row) error {
 	var run []ledger.Row
 	send := func() error {
 		slices.SortFunc(run, func(a, b ledger.Row) int { return strings.Compare(a.Key, b.Key) })

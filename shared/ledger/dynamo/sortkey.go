@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 )
 
 // A sort key is at most 1,024 bytes of UTF-8, but a key is any bytes and may be
@@ -51,7 +51,7 @@ func decodeKey(prefix, encoded string) string {
 type bounds struct{ low, high string }
 
 // keyRange covers the keys in span. Where a limit is cut, it covers all that share its stem.
-func keyRange(prefix string, span source.Span) bounds {
+func keyRange(prefix string, span keyrange.Span) bounds {
 	low, _ := stem(prefix, span.After)
 	high, whole := stem(prefix, span.Through)
 	if span.Through == "" || !whole {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 )
 
 func FuzzSortKey(f *testing.F) {
@@ -22,7 +22,7 @@ func FuzzSortKey(f *testing.F) {
 			if len(successor(encoded)) > 1024 || !utf8.ValidString(encoded) || whole && decodeKey(rowPrefix, encoded) != key {
 				t.Errorf("%q is stored as %q", key, encoded)
 			}
-			for _, span := range []source.Span{{After: a}, {After: b}, {Through: a}, {Through: b}} {
+			for _, span := range []keyrange.Span{{After: a}, {After: b}, {Through: a}, {Through: b}} {
 				limits := keyRange(rowPrefix, span)
 				covered := limits.low <= encoded && encoded <= limits.high
 				if span.Contains(key) && !covered || key != "" && len(key+span.After) < stemBytes/2 && covered != span.Contains(key) {

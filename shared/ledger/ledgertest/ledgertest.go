@@ -16,8 +16,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // The second name begins with the first, so that a prefix search confuses them.
@@ -128,10 +129,10 @@ type holdings struct {
 func (s *subject) holdings(name string) holdings {
 	s.Helper()
 	return holdings{
-		Rows:      len(s.scan(name, source.Span{})),
-		Selected:  len(collect(s, s.ledger.Select(s.ctx, name, ledger.Queued, source.Span{}))),
+		Rows:      len(s.scan(name, keyrange.Span{})),
+		Selected:  len(collect(s, s.ledger.Select(s.ctx, name, ledger.Queued, keyrange.Span{}))),
 		Events:    len(collect(s, s.ledger.Events(s.ctx, name))),
-		Notes:     len(collect(s, s.ledger.ScanNotes(s.ctx, ledger.Shelf{Source: name, Name: tree.Name}, source.Span{}))),
+		Notes:     len(collect(s, s.ledger.ScanEntries(s.ctx, ledger.Namespace{Source: name, Name: tree.Name}, keyrange.Span{}))),
 		Documents: s.documents(name),
 		Queued:    s.count(name, ledger.Queued),
 	}
@@ -141,7 +142,7 @@ func emptyLedger(s *subject) {
 	equal(s, "holdings", s.holdings(docs), holdings{})
 	equal(s, "rows", s.get(docs, "a"), []ledger.Row{{Key: "a"}})
 	equal(s, "events", s.recall(docs, id("a")), []*change.Event{nil})
-	equal(s, "notes", s.read(tree, "a"), []ledger.Note{{Name: "a"}})
+	equal(s, "notes", s.read(tree, "a"), []kv.Entry{{Name: "a"}})
 	equal(s, "answers to empty batches", len(s.get(docs))+len(s.swap(docs))+len(s.recall(docs))+len(s.read(tree)), 0)
 	s.remember(docs)
 	s.write(tree)
@@ -159,9 +160,9 @@ func pruneRemovesExpired(s *subject) {
 		s.swap(name, replacing(rows[1], document("revived")))
 		s.remember(name, deletion("expired", old), deletion("revived", old), deletion("young", young), creation("live", old))
 		s.remember(name, creation("revived", old+1))
-		shelf := ledger.Shelf{Source: name, Name: tree.Name}
-		expiring := func(name string, at time.Time) ledger.Note {
-			return ledger.Note{Name: name, Value: []byte(name), Token: ledger.NewToken(), Expires: at}
+		shelf := ledger.Namespace{Source: name, Name: tree.Name}
+		expiring := func(name string, at time.Time) kv.Entry {
+			return kv.Entry{Name: name, Value: []byte(name), Token: kv.NewToken(), Expires: at}
 		}
 		s.write(shelf, expiring("expired", epoch), expiring("revived", epoch), expiring("young", now.Add(time.Hour)), note("lasting"))
 		s.write(shelf, note("revived"))
@@ -180,23 +181,23 @@ func pruneRemovesExpired(s *subject) {
 	equal(s, "holdings after", s.holdings(docs), holdings{Rows: 4, Selected: 1, Events: 3, Notes: 3, Documents: 2, Queued: 1})
 	equal(s, "the row", s.get(docs, "expired"), []ledger.Row{{Key: "expired"}})
 	equal(s, "the event", s.recall(docs, id("expired")), []*change.Event{nil})
-	equal(s, "the note", s.read(tree, "expired"), []ledger.Note{{Name: "expired"}})
+	equal(s, "the note", s.read(tree, "expired"), []kv.Entry{{Name: "expired"}})
 }
 
 func dropRemovesOneSource(s *subject) {
 	fill := func(name string) {
 		s.create(name, document("a"), ledger.Row{Key: "b", Pending: queued(epoch)})
 		s.remember(name, creation("a", 1))
-		s.write(ledger.Shelf{Source: name, Name: tree.Name}, note("a"))
+		s.write(ledger.Namespace{Source: name, Name: tree.Name}, note("a"))
 	}
 	whole := holdings{Rows: 2, Selected: 1, Events: 1, Notes: 1, Documents: 1, Queued: 1}
 	fill(docs)
 	fill(other)
-	s.write(ledger.Shelf{Name: tree.Name}, note(docs))
+	s.write(ledger.Namespace{Name: tree.Name}, note(docs))
 	s.check(s.ledger.Drop(s.ctx, docs))
 	equal(s, "the dropped source", s.holdings(docs), holdings{})
 	equal(s, "the other source", s.holdings(other), whole)
-	equal(s, "a note of no source", string(s.read(ledger.Shelf{Name: tree.Name}, docs)[0].Value), docs)
+	equal(s, "a note of no source", string(s.read(ledger.Namespace{Name: tree.Name}, docs)[0].Value), docs)
 	fill(docs)
 	equal(s, "the source begun again", s.holdings(docs), whole)
 }
@@ -209,10 +210,10 @@ func cancelledContext(s *subject) {
 	_, swapErr := s.ledger.Swap(ctx, docs, []ledger.Swap{replacing(ledger.Row{Key: "a"}, document("a"))})
 	for method, err := range map[string]error{
 		"Get": getErr, "Swap": swapErr,
-		"Scan":      firstError(s.ledger.Scan(ctx, docs, source.Span{})),
-		"Select":    firstError(s.ledger.Select(ctx, docs, ledger.Queued, source.Span{})),
-		"Events":    firstError(s.ledger.Events(ctx, docs)),
-		"ScanNotes": firstError(s.ledger.ScanNotes(ctx, tree, source.Span{})),
+		"Scan":        firstError(s.ledger.Scan(ctx, docs, keyrange.Span{})),
+		"Select":      firstError(s.ledger.Select(ctx, docs, ledger.Queued, keyrange.Span{})),
+		"Events":      firstError(s.ledger.Events(ctx, docs)),
+		"ScanEntries": firstError(s.ledger.ScanEntries(ctx, tree, keyrange.Span{})),
 	} {
 		if !errors.Is(err, context.Canceled) {
 			s.Errorf("%s returned %v", method, err)

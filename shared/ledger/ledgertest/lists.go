@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 func queued(due time.Time) ledger.Pending { return ledger.Pending{Claim: &ledger.Claim{Due: due}} }
 
 // selected returns the keys sorted, since Select promises no order.
-func (s *subject) selected(list ledger.List, span source.Span) []string {
+func (s *subject) selected(list ledger.List, span keyrange.Span) []string {
 	s.Helper()
 	return slices.Sorted(slices.Values(keysOf(collect(s, s.ledger.Select(s.ctx, docs, list, span)))))
 }
@@ -51,7 +51,7 @@ func rowsMoveBetweenLists(s *subject) {
 				want = append(want, row)
 			}
 			what := fmt.Sprintf("step %d, list %s", i, list)
-			equal(s, what, collect(s, s.ledger.Select(s.ctx, docs, list, source.Span{})), want)
+			equal(s, what, collect(s, s.ledger.Select(s.ctx, docs, list, keyrange.Span{})), want)
 			equal(s, what+", count", s.count(docs, list), int64(len(want)))
 		}
 	}
@@ -71,10 +71,10 @@ func selectKeepsToSpan(s *subject) {
 
 	equal(s, "due earlier", s.selected(ledger.Queued, ledger.DueBy(epoch.Add(-time.Millisecond))), []string{"at once"})
 	equal(s, "due now", s.selected(ledger.Queued, ledger.DueBy(epoch)), []string{"also now", "at once", "now"})
-	equal(s, "not yet due", s.selected(ledger.Queued, source.Span{After: ledger.DueBy(epoch).Through}), []string{"later"})
+	equal(s, "not yet due", s.selected(ledger.Queued, keyrange.Span{After: ledger.DueBy(epoch).Through}), []string{"later"})
 	likeness := ledger.Likeness(identity.Of("same"), "moved/x")
-	equal(s, "same content", s.selected(ledger.Absent, source.Under(likeness[:ledger.SameContent])), []string{"a/x", "b/x", "b/y"})
-	equal(s, "same name", s.selected(ledger.Absent, source.Under(likeness[:ledger.SameName])), []string{"a/x", "b/x"})
+	equal(s, "same content", s.selected(ledger.Absent, keyrange.Under(likeness[:ledger.SameContent])), []string{"a/x", "b/x", "b/y"})
+	equal(s, "same name", s.selected(ledger.Absent, keyrange.Under(likeness[:ledger.SameName])), []string{"a/x", "b/x"})
 }
 
 func selectYieldsEachRowOnce(s *subject) {
@@ -82,7 +82,7 @@ func selectYieldsEachRowOnce(s *subject) {
 	s.create(docs, each(keys, func(key string) ledger.Row {
 		return ledger.Row{Key: key, Pending: ledger.Pending{Absence: &ledger.Absence{Since: epoch}}}
 	})...)
-	equal(s, "keys", s.selected(ledger.Absent, source.Span{}), keys)
+	equal(s, "keys", s.selected(ledger.Absent, keyrange.Span{}), keys)
 }
 
 func selectWhileWriting(s *subject) {
@@ -102,5 +102,5 @@ func selectWhileWriting(s *subject) {
 	slices.Sort(seen)
 	equal(s, "keys", seen, keys)
 	equal(s, "still due", s.selected(ledger.Queued, ledger.DueBy(epoch)), nil)
-	equal(s, "still queued", s.selected(ledger.Queued, source.Span{}), keys)
+	equal(s, "still queued", s.selected(ledger.Queued, keyrange.Span{}), keys)
 }

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // FullRow returns a row in which every field is set.
@@ -27,7 +29,7 @@ func FullRow(key string) ledger.Row {
 				Serial: 1, At: epoch, AccessUnread: true, AccessDoubted: true, MayBeOutdated: true, Reindex: true, Arrival: true, Backfill: true,
 				Sender: 2, Due: epoch.Add(time.Nanosecond),
 				Failure: &ledger.Failure{Reason: "too large", Attempts: 3, At: epoch, Skipped: true, Evicts: true},
-				Record: &source.Record{
+				Record: &catalog.Record{
 					Key: key, Fingerprint: identity.Of("fingerprint"), Stamp: identity.Of("stamp"), Birth: "birth", KeyIsPath: true,
 					Path: "hr/été <1>.pdf", RealPath: "pay.pdf", Size: 4, Modified: epoch, Partial: true, Name: "été", URL: "https://example.com/?a&b",
 					Metadata: map[string]string{"": "\x00"}, AccessRef: "hr",
@@ -46,7 +48,7 @@ func document(key string) ledger.Row {
 }
 
 func replacing(old, next ledger.Row) ledger.Swap {
-	next.Token = ledger.NewToken()
+	next.Token = kv.NewToken()
 	return ledger.Swap{Old: old, New: next}
 }
 
@@ -76,7 +78,7 @@ func (s *subject) get(name string, keys ...string) []ledger.Row {
 	return rows
 }
 
-func (s *subject) scan(name string, span source.Span) []string {
+func (s *subject) scan(name string, span keyrange.Span) []string {
 	s.Helper()
 	return keysOf(collect(s, s.ledger.Scan(s.ctx, name, span)))
 }
@@ -110,15 +112,15 @@ func each[T any](names []string, build func(string) T) (all []T) {
 	return all
 }
 
-func within(span source.Span, names []string) []string {
+func within(span keyrange.Span, names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !span.Contains(name) })
 }
 
 func rowsKeepEveryField(s *subject) {
 	rows := s.create(docs, FullRow("a"), document("b"), ledger.Row{Key: "c", Version: epoch.UnixMilli()})
 	equal(s, "Get", s.get(docs, "c", "missing", "a", "b", "a"), []ledger.Row{rows[2], {Key: "missing"}, rows[0], rows[1], rows[0]})
-	equal(s, "Scan", collect(s, s.ledger.Scan(s.ctx, docs, source.Span{})), rows)
-	equal(s, "Select", collect(s, s.ledger.Select(s.ctx, docs, ledger.Skipped, source.Span{})), rows[:1])
+	equal(s, "Scan", collect(s, s.ledger.Scan(s.ctx, docs, keyrange.Span{})), rows)
+	equal(s, "Select", collect(s, s.ledger.Select(s.ctx, docs, ledger.Skipped, keyrange.Span{})), rows[:1])
 	equal(s, "another source's row", s.get(other, "a"), []ledger.Row{{Key: "a"}})
 }
 
@@ -201,7 +203,7 @@ func racingClaims(s *subject) {
 }
 
 func keysAreBytes(s *subject) {
-	long := strings.Repeat("k", source.MaxKeyBytes-2)
+	long := strings.Repeat("k", catalog.MaxKeyBytes-2)
 	keys := []string{
 		"\x00", " ", "'\"\\%_", "010", "10", "1e1", "9", "A", "a", "a\x00", "a\x00b", "a ", "a/", "a/b", "a0", "e\u0301", "é",
 		"\uffff", "\U0001F30A", "\x80", "\xc3", "\xfe", "\xff", "\xff\xff",
@@ -210,9 +212,9 @@ func keysAreBytes(s *subject) {
 	rows := s.create(docs, each(keys, func(key string) ledger.Row { return ledger.Row{Key: key, Pending: queued(epoch)} })...)
 	equal(s, "Get", s.get(docs, keys...), rows)
 	slices.Sort(keys)
-	equal(s, "Select", s.selected(ledger.Queued, source.Span{}), keys)
-	for _, span := range []source.Span{
-		{}, {After: "a"}, {Through: "a"}, {After: "a", Through: "a\x00"}, {After: "b", Through: "c"}, source.Under("a/"),
+	equal(s, "Select", s.selected(ledger.Queued, keyrange.Span{}), keys)
+	for _, span := range []keyrange.Span{
+		{}, {After: "a"}, {Through: "a"}, {After: "a", Through: "a\x00"}, {After: "b", Through: "c"}, keyrange.Under("a/"),
 		{After: long}, {Through: long}, {After: long + "a", Through: long + "ab"}, {After: long[:1024], Through: long[:5000]},
 		{After: "é", Through: "\xfe"}, {After: "\xff\xff"}, {After: "a", Through: "a"},
 	} {
@@ -225,7 +227,7 @@ func scanWhileWriting(s *subject) {
 	rows := s.create(docs, each(keys, document)...)
 	equal(s, "Get", s.get(docs, keys...), rows)
 	var seen []string
-	scan := s.ledger.Scan(s.ctx, docs, source.Span{})
+	scan := s.ledger.Scan(s.ctx, docs, keyrange.Span{})
 	for row, err := range scan {
 		s.check(err)
 		if seen = append(seen, row.Key); len(seen)%10 == 0 {

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/internal/paging"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 type storedEvent struct {
@@ -55,7 +55,7 @@ func (l *Ledger) Recall(ctx context.Context, name string, ids []string) ([]*chan
 // Events implements [ledger.Events].
 func (l *Ledger) Events(ctx context.Context, name string) iter.Seq2[change.Event, error] {
 	return paging.All(func(last *change.Event) (events []change.Event, more bool, err error) {
-		var rest source.Span
+		var rest keyrange.Span
 		if last != nil {
 			rest.After = last.ID
 		}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"iter"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/internal/paging"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // A list maps places to keys. A place is a position, beforeKey and the key, so
@@ -38,9 +38,9 @@ func (h *holdings) listed(row *ledger.Row) bool {
 
 // Select implements [ledger.Rows]. It stops where the list ended when it began,
 // so a caller that postpones each row it is given does not chase them for ever.
-func (l *Ledger) Select(ctx context.Context, name string, list ledger.List, span source.Span) iter.Seq2[ledger.Row, error] {
+func (l *Ledger) Select(ctx context.Context, name string, list ledger.List, span keyrange.Span) iter.Seq2[ledger.Row, error] {
 	return func(yield func(ledger.Row, error) bool) {
-		rest := source.Span{After: span.After + pastKeys}
+		rest := keyrange.Span{After: span.After + pastKeys}
 		paging.All(func(last *ledger.Row) (rows []ledger.Row, more bool, err error) {
 			err = l.with(ctx, name, func(h *holdings) (err error) {
 				places := obtain(&h.lists, list)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
@@ -25,7 +26,7 @@ type holdings struct {
 	lists   map[ledger.List]*table[string]
 	totals  ledger.Totals
 	events  table[storedEvent]
-	shelves map[string]*table[ledger.Note]
+	shelves map[string]*table[kv.Entry]
 }
 
 // New returns an empty ledger.

@@ -6,12 +6,13 @@ import (
 	"iter"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/internal/paging"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
-func (l *Ledger) withShelf(ctx context.Context, shelf ledger.Shelf, use func(*table[ledger.Note])) error {
+func (l *Ledger) withShelf(ctx context.Context, shelf ledger.Namespace, use func(*table[kv.Entry])) error {
 	return l.with(ctx, shelf.Source, func(h *holdings) error {
 		use(obtain(&h.shelves, shelf.Name))
 		return nil
@@ -19,13 +20,13 @@ func (l *Ledger) withShelf(ctx context.Context, shelf ledger.Shelf, use func(*ta
 }
 
 // detached returns the note as a durable ledger would give it back.
-func detached(note ledger.Note) ledger.Note {
+func detached(note kv.Entry) kv.Entry {
 	note.Value = bytes.Clone(note.Value)
 	note.Expires = note.Expires.Truncate(time.Second)
 	return note
 }
 
-func write(shelf *table[ledger.Note], note ledger.Note) {
+func write(shelf *table[kv.Entry], note kv.Entry) {
 	if note = detached(note); note.Value == nil {
 		shelf.remove(note.Name)
 	} else {
@@ -33,10 +34,10 @@ func write(shelf *table[ledger.Note], note ledger.Note) {
 	}
 }
 
-// ReadNotes implements [ledger.Notes].
-func (l *Ledger) ReadNotes(ctx context.Context, shelf ledger.Shelf, names ...string) ([]ledger.Note, error) {
-	notes := make([]ledger.Note, len(names))
-	return notes, l.withShelf(ctx, shelf, func(stored *table[ledger.Note]) {
+// ReadEntries implements [ledger.Entries].
+func (l *Ledger) ReadEntries(ctx context.Context, shelf ledger.Namespace, names ...string) ([]kv.Entry, error) {
+	notes := make([]kv.Entry, len(names))
+	return notes, l.withShelf(ctx, shelf, func(stored *table[kv.Entry]) {
 		for i, name := range names {
 			note, _ := stored.get(name)
 			note.Name = name
@@ -45,15 +46,15 @@ func (l *Ledger) ReadNotes(ctx context.Context, shelf ledger.Shelf, names ...str
 	})
 }
 
-// ScanNotes implements [ledger.Notes].
-func (l *Ledger) ScanNotes(ctx context.Context, shelf ledger.Shelf, span source.Span) iter.Seq2[ledger.Note, error] {
-	return paging.All(func(last *ledger.Note) (notes []ledger.Note, more bool, err error) {
+// ScanEntries implements [ledger.Entries].
+func (l *Ledger) ScanEntries(ctx context.Context, shelf ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+	return paging.All(func(last *kv.Entry) (notes []kv.Entry, more bool, err error) {
 		rest := span
 		if last != nil {
 			rest.After = last.Name
 		}
-		err = l.withShelf(ctx, shelf, func(stored *table[ledger.Note]) {
-			var page []*entry[ledger.Note]
+		err = l.withShelf(ctx, shelf, func(stored *table[kv.Entry]) {
+			var page []*entry[kv.Entry]
 			page, more = stored.page(rest)
 			for _, e := range page {
 				notes = append(notes, detached(e.value))
@@ -63,21 +64,21 @@ func (l *Ledger) ScanNotes(ctx context.Context, shelf ledger.Shelf, span source.
 	})
 }
 
-// WriteNotes implements [ledger.Notes].
-func (l *Ledger) WriteNotes(ctx context.Context, shelf ledger.Shelf, notes ...ledger.Note) error {
-	return l.withShelf(ctx, shelf, func(stored *table[ledger.Note]) {
+// WriteEntries implements [ledger.Entries].
+func (l *Ledger) WriteEntries(ctx context.Context, shelf ledger.Namespace, notes ...kv.Entry) error {
+	return l.withShelf(ctx, shelf, func(stored *table[kv.Entry]) {
 		for _, note := range notes {
 			write(stored, note)
 		}
 	})
 }
 
-// SwapNote implements [ledger.Notes].
-func (l *Ledger) SwapNote(ctx context.Context, shelf ledger.Shelf, old ledger.Token, note ledger.Note) (won bool, err error) {
+// SwapEntry implements [ledger.Entries].
+func (l *Ledger) SwapEntry(ctx context.Context, shelf ledger.Namespace, old ledger.Token, note kv.Entry) (won bool, err error) {
 	if note.Value == nil {
 		note.Token = 0
 	}
-	err = l.withShelf(ctx, shelf, func(stored *table[ledger.Note]) {
+	err = l.withShelf(ctx, shelf, func(stored *table[kv.Entry]) {
 		current, _ := stored.get(note.Name)
 		if current.Token == old {
 			write(stored, note)

@@ -6,9 +6,9 @@ import (
 	"iter"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/internal/paging"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 type storedRow struct {
@@ -37,7 +37,7 @@ func (l *Ledger) Get(ctx context.Context, name string, keys []string) ([]ledger.
 }
 
 // Scan implements [ledger.Rows].
-func (l *Ledger) Scan(ctx context.Context, name string, span source.Span) iter.Seq2[ledger.Row, error] {
+func (l *Ledger) Scan(ctx context.Context, name string, span keyrange.Span) iter.Seq2[ledger.Row, error] {
 	return paging.All(func(last *ledger.Row) (rows []ledger.Row, more bool, err error) {
 		rest := span
 		if last != nil {

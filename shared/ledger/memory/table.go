@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/btree"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 )
 
 const (
@@ -46,7 +46,7 @@ func (t *table[V]) put(key string, value V, expires time.Time) {
 func (t *table[V]) remove(key string) { t.entries().Delete(&entry[V]{key: key}) }
 
 // page returns the first entries in a span, and whether more may follow.
-func (t *table[V]) page(span source.Span) (page []*entry[V], more bool) {
+func (t *table[V]) page(span keyrange.Span) (page []*entry[V], more bool) {
 	t.entries().AscendGreaterOrEqual(&entry[V]{key: span.After + "\x00"}, func(e *entry[V]) bool {
 		if !span.Contains(e.key) {
 			return false

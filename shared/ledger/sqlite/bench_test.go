@@ -12,11 +12,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/sqlite"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // One operation is one document, so -benchtime=1000000x is a source of a million.
@@ -64,7 +66,7 @@ func BenchmarkRescan(b *testing.B) {
 	l := filled(b)
 	inParts(b, 48, 1000, func(from, to int) error {
 		missing := to - from
-		for _, err := range l.Scan(b.Context(), "docs", source.Span{After: key(from - 1), Through: key(to - 1)}) {
+		for _, err := range l.Scan(b.Context(), "docs", keyrange.Span{After: key(from - 1), Through: key(to - 1)}) {
 			if err != nil {
 				return err
 			}
@@ -97,7 +99,7 @@ func BenchmarkFirstSync(b *testing.B) {
 		advance := func(change func(row *ledger.Row, committed ledger.Committed)) error {
 			for i := range swaps {
 				swaps[i].New = swaps[i].Old
-				swaps[i].New.Token = ledger.NewToken()
+				swaps[i].New.Token = kv.NewToken()
 				change(&swaps[i].New, committed(swaps[i].Old.Key))
 			}
 			_, err := l.Swap(b.Context(), "docs", swaps)
@@ -107,7 +109,7 @@ func BenchmarkFirstSync(b *testing.B) {
 			return err
 		}
 		err := advance(func(row *ledger.Row, c ledger.Committed) {
-			row.Claim = &ledger.Claim{Serial: row.Token, At: now, Sender: row.Token, Due: now.Add(time.Hour), Backfill: true, Record: &source.Record{
+			row.Claim = &ledger.Claim{Serial: row.Token, At: now, Sender: row.Token, Due: now.Add(time.Hour), Backfill: true, Record: &catalog.Record{
 				Fingerprint: c.Marker, KeyIsPath: true, Path: row.Key[8:], URL: "s3://docs/" + row.Key[8:], Size: c.Size, Modified: now,
 			}}
 		})

@@ -5,9 +5,9 @@ import (
 	"database/sql"
 	"iter"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/internal/paging"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // These are counted like lists, though their rows are not listed.
@@ -50,7 +50,7 @@ func (tx *transaction) count(name string, changes tally) {
 
 // Select implements [ledger.Rows]. It stops where the list ended when it began,
 // so a caller that postpones each row it is given does not chase them for ever.
-func (l *Ledger) Select(ctx context.Context, name string, list ledger.List, span source.Span) iter.Seq2[ledger.Row, error] {
+func (l *Ledger) Select(ctx context.Context, name string, list ledger.List, span keyrange.Span) iter.Seq2[ledger.Row, error] {
 	const (
 		pageSize = 64
 		lastOne  = "SELECT position FROM lists WHERE source = ? AND list = ? ORDER BY position DESC LIMIT 1"

@@ -6,15 +6,16 @@ import (
 	"iter"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/internal/paging"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 const noteColumns = "token, expires, value"
 
 // scanNote reads one column into first, then noteColumns.
-func scanNote[T int | string](result *sql.Rows, first *T) (note ledger.Note, err error) {
+func scanNote[T int | string](result *sql.Rows, first *T) (note kv.Entry, err error) {
 	var token int64
 	var expires sql.NullInt64
 	err = result.Scan(first, &token, &expires, &note.Value)
@@ -25,10 +26,10 @@ func scanNote[T int | string](result *sql.Rows, first *T) (note ledger.Note, err
 	return note, err
 }
 
-// ReadNotes implements [ledger.Notes].
-func (l *Ledger) ReadNotes(ctx context.Context, shelf ledger.Shelf, names ...string) ([]ledger.Note, error) {
+// ReadEntries implements [ledger.Entries].
+func (l *Ledger) ReadEntries(ctx context.Context, shelf ledger.Namespace, names ...string) ([]kv.Entry, error) {
 	const join = "notes ON source = ?2 AND shelf = ?3 AND name = wanted"
-	notes := make([]ledger.Note, len(names))
+	notes := make([]kv.Entry, len(names))
 	err := l.lookUp(ctx, noteColumns, join, names, []any{shelf.Source, shelf.Name}, func(result *sql.Rows) error {
 		var i int
 		note, err := scanNote(result, &i)
@@ -41,12 +42,12 @@ func (l *Ledger) ReadNotes(ctx context.Context, shelf ledger.Shelf, names ...str
 	return notes, err
 }
 
-// ScanNotes implements [ledger.Notes].
-func (l *Ledger) ScanNotes(ctx context.Context, shelf ledger.Shelf, span source.Span) iter.Seq2[ledger.Note, error] {
+// ScanEntries implements [ledger.Entries].
+func (l *Ledger) ScanEntries(ctx context.Context, shelf ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
 	const pageSize = 32 // At most 11 MiB.
 	query := "SELECT name, " + noteColumns + " FROM notes WHERE source = ?1 AND shelf = ?2 AND name > ?3" +
 		upTo(span, "name", "?4") + " ORDER BY name" + limit(pageSize)
-	return paging.All(func(last *ledger.Note) (notes []ledger.Note, more bool, err error) {
+	return paging.All(func(last *kv.Entry) (notes []kv.Entry, more bool, err error) {
 		after := span.After
 		if last != nil {
 			after = last.Name
@@ -62,8 +63,8 @@ func (l *Ledger) ScanNotes(ctx context.Context, shelf ledger.Shelf, span source.
 	})
 }
 
-// WriteNotes implements [ledger.Notes].
-func (l *Ledger) WriteNotes(ctx context.Context, shelf ledger.Shelf, notes ...ledger.Note) error {
+// WriteEntries implements [ledger.Entries].
+func (l *Ledger) WriteEntries(ctx context.Context, shelf ledger.Namespace, notes ...kv.Entry) error {
 	if len(notes) == 0 {
 		return ctx.Err()
 	}
@@ -74,8 +75,8 @@ func (l *Ledger) WriteNotes(ctx context.Context, shelf ledger.Shelf, notes ...le
 	})
 }
 
-// SwapNote implements [ledger.Notes].
-func (l *Ledger) SwapNote(ctx context.Context, shelf ledger.Shelf, old ledger.Token, note ledger.Note) (stored bool, err error) {
+// SwapEntry implements [ledger.Entries].
+func (l *Ledger) SwapEntry(ctx context.Context, shelf ledger.Namespace, old ledger.Token, note kv.Entry) (stored bool, err error) {
 	if note.Value == nil {
 		note.Token = 0
 	}
@@ -89,7 +90,7 @@ func (l *Ledger) SwapNote(ctx context.Context, shelf ledger.Shelf, old ledger.To
 	return stored && err == nil, err
 }
 
-func (tx *transaction) writeNote(shelf ledger.Shelf, note ledger.Note) {
+func (tx *transaction) writeNote(shelf ledger.Namespace, note kv.Entry) {
 	if note.Value == nil {
 		tx.exec("DELETE FROM notes WHERE source = ? AND shelf = ? AND name = ?", shelf.Source, shelf.Name, blob(note.Name))
 		return

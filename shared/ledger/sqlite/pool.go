@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 )
 
 // pool is a few connections that parse each query once.
@@ -74,7 +74,7 @@ func blob(text string) []byte { return []byte(text) }
 
 // upTo returns the condition that keeps a column within the span's upper bound,
 // given as the named parameter. A condition with OR in it would not end the search.
-func upTo(span source.Span, column, parameter string) string {
+func upTo(span keyrange.Span, column, parameter string) string {
 	if span.Through == "" {
 		return " AND " + parameter + " IS NOT NULL"
 	}

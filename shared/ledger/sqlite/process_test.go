@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/sqlite"
 )
@@ -29,7 +30,7 @@ func TestChildWritesUntilKilled(t *testing.T) {
 }
 
 func TestAnotherProcessReadsWritesAndOutlivesASync(t *testing.T) {
-	path, shelf := newPath(t), ledger.Shelf{Name: "boosts"}
+	path, shelf := newPath(t), ledger.Namespace{Name: "boosts"}
 	for round := range 3 {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestChildWritesUntilKilled$")
 		child.Env = append(os.Environ(), childLedger+"="+path)
@@ -48,7 +49,7 @@ func TestAnotherProcessReadsWritesAndOutlivesASync(t *testing.T) {
 		}
 		check(t, status.Close())
 		boost := open(t, path)
-		check(t, boost.WriteNotes(t.Context(), shelf, ledger.Note{Name: "docs", Value: []byte{byte(round)}}))
+		check(t, boost.WriteEntries(t.Context(), shelf, kv.Entry{Name: "docs", Value: []byte{byte(round)}}))
 		check(t, boost.Close())
 
 		check(t, child.Process.Kill())
@@ -59,7 +60,7 @@ func TestAnotherProcessReadsWritesAndOutlivesASync(t *testing.T) {
 		_ = child.Wait() // It reports the kill.
 		survivor := open(t, path)
 		rows := scanned(t, survivor)
-		notes, err := survivor.ReadNotes(t.Context(), shelf, "docs")
+		notes, err := survivor.ReadEntries(t.Context(), shelf, "docs")
 		if check(t, err); rows < stored || string(notes[0].Value) != string(rune(round)) {
 			t.Errorf("%d rows of %d and the note %v survived", rows, stored, notes)
 		}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 const chunkSize = 512
@@ -31,7 +31,7 @@ func (l *Ledger) Get(ctx context.Context, name string, keys []string) ([]ledger.
 
 // Scan implements [ledger.Rows]. The driver's toll on each column of each result
 // is more than the cost of finding the row, so SQLite joins a chunk into one.
-func (l *Ledger) Scan(ctx context.Context, name string, span source.Span) iter.Seq2[ledger.Row, error] {
+func (l *Ledger) Scan(ctx context.Context, name string, span keyrange.Span) iter.Seq2[ledger.Row, error] {
 	query := `SELECT count(*), CAST(group_concat(key, '') AS BLOB), CAST(group_concat(entry, '') AS BLOB)
 		FROM (SELECT key, entry FROM rows WHERE source = ?1 AND key > ?2` + upTo(span, "key", "?3") + ` ORDER BY key` + limit(chunkSize) + `)`
 	return func(yield func(ledger.Row, error) bool) {

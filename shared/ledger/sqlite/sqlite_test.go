@@ -17,10 +17,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/ledgertest"
 	"github.com/tidemark-sync/tidemark/shared/ledger/sqlite"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 func check(t testing.TB, err error) {
@@ -52,7 +53,7 @@ func creations(from, to int) (swaps []ledger.Swap) {
 		key := key(i)
 		swaps = append(swaps, ledger.Swap{
 			Old: ledger.Row{Key: key},
-			New: ledger.Row{Key: key, Token: ledger.NewToken(), Version: 1798761600123, Committed: committed(key)},
+			New: ledger.Row{Key: key, Token: kv.NewToken(), Version: 1798761600123, Committed: committed(key)},
 		})
 	}
 	return swaps
@@ -74,7 +75,7 @@ func wantDocuments(t testing.TB, l *sqlite.Ledger, want int) {
 // scanned checks that the rows are the first so many keys, and returns how many.
 func scanned(t testing.TB, l *sqlite.Ledger) (rows int) {
 	t.Helper()
-	for row, err := range l.Scan(t.Context(), "docs", source.Span{}) {
+	for row, err := range l.Scan(t.Context(), "docs", keyrange.Span{}) {
 		if check(t, err); row.Key != key(rows) {
 			t.Fatalf("row %d is %q", rows, row.Key)
 		}
@@ -199,7 +200,7 @@ func TestADamagedRowEndsTheScanWithAnError(t *testing.T) {
 	create(t, l, 0, 3)
 	execute(t, path, "UPDATE rows SET entry = substr(entry, 1, 20)")
 	var last error
-	for _, last = range l.Scan(t.Context(), "docs", source.Span{}) {
+	for _, last = range l.Scan(t.Context(), "docs", keyrange.Span{}) {
 	}
 	if last == nil || !strings.Contains(last.Error(), "damaged") {
 		t.Errorf("the scan ended with %v", last)

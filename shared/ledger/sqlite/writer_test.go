@@ -11,6 +11,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
@@ -24,7 +25,7 @@ func opened(t *testing.T) *Ledger {
 }
 
 func writeNote(t *testing.T, l *Ledger, name, size int) error {
-	return l.WriteNotes(t.Context(), ledger.Shelf{Name: "notes"}, ledger.Note{Name: strconv.Itoa(name), Value: make([]byte, size)})
+	return l.WriteEntries(t.Context(), ledger.Namespace{Name: "notes"}, kv.Entry{Name: strconv.Itoa(name), Value: make([]byte, size)})
 }
 
 func TestCommitsAreFlushedToALog(t *testing.T) {
@@ -85,7 +86,7 @@ func TestTheLogStaysBoundedAmongReadersThatNeverPause(t *testing.T) {
 					return
 				default:
 				}
-				if _, err := l.ReadNotes(t.Context(), ledger.Shelf{Name: "notes"}, "0", "1"); err != nil {
+				if _, err := l.ReadEntries(t.Context(), ledger.Namespace{Name: "notes"}, "0", "1"); err != nil {
 					t.Error(err)
 				}
 			}

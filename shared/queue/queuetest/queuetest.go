@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/queue"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 var lanes = []queue.Lane{queue.ListerLane, queue.SweeperLane, queue.LiveLane, queue.BackfillLane}
@@ -29,7 +29,7 @@ func Run(t *testing.T, open func(*testing.T) (queue.Queue, func(queue.Lane) []qu
 		many = append(many, fmt.Sprint("key-", i))
 	}
 	for _, key := range many[:200] {
-		long = append(long, key+strings.Repeat("k", source.MaxKeyBytes-len(key)))
+		long = append(long, key+strings.Repeat("k", catalog.MaxKeyBytes-len(key)))
 	}
 	fetch := func(keys ...string) queue.Message {
 		return queue.Message{Task: queue.Fetch, Source: "docs", Keys: keys}

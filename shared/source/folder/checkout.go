@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // maxGitFile bounds what is read of an ignore file.
@@ -87,7 +87,7 @@ func readGitFile(path string) (string, error) {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
-	return "", source.Errorf(source.ErrPermanent,
+	return "", errclass.Errorf(errclass.ErrPermanent,
 		"cannot tell what git ignores without %q (%s): make it a file that this user can read, or set gitignore: false", path, err.Error())
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/filter"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -126,7 +127,7 @@ func (f *fixture) wantLeftOut(reason string, names ...string) {
 		if got := src.Omits(strings.TrimSuffix(name, "/")); !strings.Contains(got, reason) {
 			f.Errorf("%q: Omits gave %q, want %q", name, got, reason)
 		}
-		if _, err := src.GetValue(f.Context(), keyPrefix+name); !errors.Is(err, source.ErrNotFound) {
+		if _, err := src.GetValue(f.Context(), keyPrefix+name); !errors.Is(err, errclass.ErrNotFound) {
 			f.Errorf("%q: GetValue gave %v", name, err)
 		}
 	}
@@ -305,7 +306,7 @@ func TestAFileThatChangesWhileReadGivesAPassingError(t *testing.T) {
 		f.put("a.md", next)
 		_, err = io.ReadAll(value.Body)
 		f.must(value.Body.Close())
-		if err == nil || errors.Is(err, source.ErrPermanent) || !strings.Contains(err.Error(), "changed while") {
+		if err == nil || errors.Is(err, errclass.ErrPermanent) || !strings.Contains(err.Error(), "changed while") {
 			t.Errorf("rewritten as %q: got %v", next, err)
 		}
 	}
@@ -317,8 +318,8 @@ func TestTheOutputIsLeftOutEvenIfItIsIncluded(t *testing.T) {
 	f.filter([]string{"**", "out/**"}, nil)
 	f.wantFiles("a/out/b.md", "outline.md")
 	f.wantLeftOut("output folder", "out/", "out/corpus/x.md")
-	f.wantError(source.ErrNotFound, "../outside.md", "out/../../outside.md", "out/none", "outline.md/", "a/")
-	f.wantError(source.ErrNotFound, "", "a", "a//out/b.md", "./outline.md", "/outline.md", "outline.md/x", "a\x00")
+	f.wantError(errclass.ErrNotFound, "../outside.md", "out/../../outside.md", "out/none", "outline.md/", "a/")
+	f.wantError(errclass.ErrNotFound, "", "a", "a//out/b.md", "./outline.md", "/outline.md", "outline.md/x", "a\x00")
 }
 
 func TestAMissingRootIsNeverEmpty(t *testing.T) {
@@ -329,11 +330,11 @@ func TestAMissingRootIsNeverEmpty(t *testing.T) {
 	f.must(os.RemoveAll(f.root))
 	for _, cursor := range []string{first.Cursor, ""} {
 		_, err := src.ListKeys(t.Context(), source.ListRequest{Cursor: cursor})
-		if !errors.Is(err, source.ErrPermanent) || !strings.Contains(err.Error(), "docs does not exist") {
+		if !errors.Is(err, errclass.ErrPermanent) || !strings.Contains(err.Error(), "docs does not exist") {
 			t.Errorf("cursor %q: got %v", cursor, err)
 		}
 	}
-	f.wantError(source.ErrPermanent, "a")
+	f.wantError(errclass.ErrPermanent, "a")
 }
 
 func FuzzCursor(f *testing.F) {
@@ -342,7 +343,7 @@ func FuzzCursor(f *testing.F) {
 	}
 	src := newFixture(f, "a/b", "a/c", "d").open()
 	f.Fuzz(func(t *testing.T, cursor string) {
-		if _, err := src.ListKeys(t.Context(), source.ListRequest{Cursor: cursor}); err != nil && !errors.Is(err, source.ErrCursorExpired) {
+		if _, err := src.ListKeys(t.Context(), source.ListRequest{Cursor: cursor}); err != nil && !errors.Is(err, errclass.ErrCursorExpired) {
 			t.Error(err)
 		}
 	})

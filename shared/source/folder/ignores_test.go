@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 func TestIgnoreFilesCountOnlyInACheckout(t *testing.T) {
@@ -30,7 +30,7 @@ func TestIgnoreFilesCombineAsInGit(t *testing.T) {
 	f.wantLeftOut(`line 2 of "app/.gitignore"`, "app/a.log")
 	f.wantLeftOut(`line 1 of ".git/info/exclude"`, "notes.txt")
 
-	f.wantError(source.ErrNotFound, "gone.env", "node_modules/gone")
+	f.wantError(errclass.ErrNotFound, "gone.env", "node_modules/gone")
 	for path, omitted := range map[string]bool{"gone.env": true, "gone/node_modules/a": true, "node_modules/gone": true, "gone/a.md": false, "../a.env": false} {
 		if got := f.open().Omits(path); (got != "") != omitted {
 			t.Errorf("Omits(%q) = %q", path, got)
@@ -119,5 +119,5 @@ func TestOnlyAnIncludeThatNamesWhatGitIgnoresTakesIt(t *testing.T) {
 func TestAnIgnoreFileHasALimit(t *testing.T) {
 	f := newFixture(t, ".git/HEAD", ".gitignore", "a.md")
 	f.must(os.Truncate(f.path(".gitignore"), maxGitFile+1))
-	f.wantError(source.ErrPermanent, "a.md")
+	f.wantError(errclass.ErrPermanent, "a.md")
 }

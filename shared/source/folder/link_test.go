@@ -6,6 +6,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
@@ -58,7 +59,7 @@ func TestALinkThatIsNotFollowedIsCountedWithItsReason(t *testing.T) {
 func TestWhatLayUnderADanglingLinkIsMissingRatherThanLeftOut(t *testing.T) {
 	f := newFixture(t)
 	f.link(map[string]string{"archive": "mounts/archive"})
-	f.wantError(source.ErrNotFound, "archive/a.md")
+	f.wantError(errclass.ErrNotFound, "archive/a.md")
 	if reason := f.open().Omits("archive/a.md"); reason != "" {
 		t.Errorf("its deletion would not be held: %s", reason)
 	}
@@ -139,7 +140,7 @@ func TestAnIgnoreFileThatCannotBeReadPublishesNothing(t *testing.T) {
 	if _, listed := listing.Records["file:app/prod.env"]; listed || len(listing.Gaps) != 1 || listing.Gaps[0].Prefix != "file:app/" {
 		t.Errorf("got %+v", listing)
 	}
-	f.wantError(source.ErrPermanent, "app/prod.env")
+	f.wantError(errclass.ErrPermanent, "app/prod.env")
 	if reason := f.open().Omits("app/a.md"); reason != "" {
 		t.Errorf("it would be deleted on a guess: %s", reason)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -63,7 +64,7 @@ func (s *Source) resume(cursor string) (*walk, error) {
 	_, encoded, found := strings.Cut(cursor, ".")
 	after, err := base64.RawURLEncoding.DecodeString(encoded)
 	if cursor != "" && (!found || err != nil) {
-		return nil, source.Errorf(source.ErrCursorExpired, "the stored cursor is not a folder's")
+		return nil, errclass.Errorf(errclass.ErrCursorExpired, "the stored cursor is not a folder's")
 	}
 	top, err := s.tree.start()
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -116,7 +117,7 @@ func (s *Source) translate(key string, err error) error {
 	if _, err := s.tree.top(); err != nil {
 		return err
 	}
-	return source.Errorf(source.ErrNotFound, "%q is not in %s", strings.TrimPrefix(key, keyPrefix), s.tree.root)
+	return errclass.Errorf(errclass.ErrNotFound, "%q is not in %s", strings.TrimPrefix(key, keyPrefix), s.tree.root)
 }
 
 func (s *Source) describe(key string, file node) (source.Record, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/git-pkgs/gitignore"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -132,11 +133,11 @@ func (t *tree) top() (node, error) {
 	info, err := os.Stat(t.root)
 	switch {
 	case isAbsent(err):
-		return node{}, source.Errorf(source.ErrPermanent, "the folder %s does not exist: check the path, and that its drive is mounted", t.root)
+		return node{}, errclass.Errorf(errclass.ErrPermanent, "the folder %s does not exist: check the path, and that its drive is mounted", t.root)
 	case err != nil:
 		return node{}, explain(err)
 	case !info.IsDir():
-		return node{}, source.Errorf(source.ErrPermanent, "%s is not a folder: give the folder that holds it", t.root)
+		return node{}, errclass.Errorf(errclass.ErrPermanent, "%s is not a folder: give the folder that holds it", t.root)
 	}
 	return node{path: t.root, info: info}, nil
 }
@@ -236,7 +237,7 @@ func (t *tree) find(path string, child func(node, string) (node, error)) (at nod
 // explain adds the remedy to an error of the file system.
 func explain(err error) error {
 	if errors.Is(err, fs.ErrPermission) {
-		return source.Errorf(source.ErrPermanent, "%w: let this user read it, or exclude it", err)
+		return errclass.Errorf(errclass.ErrPermanent, "%w: let this user read it, or exclude it", err)
 	}
 	return err
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
 
@@ -69,7 +69,7 @@ func TestWhatIsForbiddenIsNotAbsent(t *testing.T) {
 	if len(listing.Records) != 2 || len(listing.Gaps) != 1 || listing.Gaps[0].Prefix != "file:locked/" {
 		t.Errorf("got %+v", listing)
 	}
-	f.wantError(source.ErrPermanent, "locked/b.md")
+	f.wantError(errclass.ErrPermanent, "locked/b.md")
 	if _, err := f.open().GetValue(t.Context(), "file:z.md"); !errors.Is(err, os.ErrPermission) || !strings.Contains(err.Error(), "z.md: permission denied: let this user read it") {
 		t.Errorf("got %v", err)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/github/githubtest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
@@ -142,7 +142,7 @@ func TestAnAppsCollaboratorsComeWithTheSurvey(t *testing.T) {
 			}
 			f.repo.Configure(func(s *githubtest.Settings) { s.ReadOnly = true })
 			sourcetest.List(t, s, f.mark)
-			if groups, err := groupsOf(t, s); len(groups) > 0 || !errors.Is(err, source.ErrPermanent) {
+			if groups, err := groupsOf(t, s); len(groups) > 0 || !errors.Is(err, errclass.ErrPermanent) {
 				t.Errorf("when they are refused: %v, %v", groups, err)
 			}
 		})
@@ -156,7 +156,7 @@ func TestRefusedCollaboratorsFailTheirOwnGroupOnly(t *testing.T) {
 	f.repo.Configure(private("ada"))
 	f.repo.Configure(func(s *githubtest.Settings) { s.ReadOnly = true })
 	groups, err := f.groups()
-	if !cmp.Equal(groups, map[string][]string{groupOf(web): {"user:lin"}}) || !errors.Is(err, source.ErrPermanent) || !says(err, "collaborators of acme/api") {
+	if !cmp.Equal(groups, map[string][]string{groupOf(web): {"user:lin"}}) || !errors.Is(err, errclass.ErrPermanent) || !says(err, "collaborators of acme/api") {
 		t.Errorf("got %v, %v", groups, err)
 	}
 	if _, err := f.open().Check(t.Context()); !says(err, "write access") {
@@ -176,7 +176,7 @@ func TestAFailedCollaboratorCallIsNeverAnEmptyGroup(t *testing.T) {
 			f := newFixture(t, repositoryURL, githubtest.Options{})
 			f.repo.Configure(private("ada"))
 			f.answer(githubtest.GetCollaborators, 100, func(w http.ResponseWriter) { githubtest.Refuse(w, status, "No") })
-			if groups, err := f.groups(); len(groups) > 0 || err == nil || errors.Is(err, source.ErrPermanent) != lasting {
+			if groups, err := f.groups(); len(groups) > 0 || err == nil || errors.Is(err, errclass.ErrPermanent) != lasting {
 				t.Errorf("got %v, %v", groups, err)
 			}
 		})
@@ -201,7 +201,7 @@ func TestANamedGroupIsAnsweredOrFailed(t *testing.T) {
 
 			f.repo.Configure(func(s *githubtest.Settings) { s.Hidden = true })
 			delete(want, groupOf(f.repo))
-			if got := sourcetest.ReadGroups(t, f.open, named...); !cmp.Equal(got.Members, want) || !errors.Is(got.Failed[groupOf(f.repo)], source.ErrPermanent) {
+			if got := sourcetest.ReadGroups(t, f.open, named...); !cmp.Equal(got.Members, want) || !errors.Is(got.Failed[groupOf(f.repo)], errclass.ErrPermanent) {
 				t.Errorf("with one hidden: %+v", got)
 			}
 
@@ -259,7 +259,7 @@ func TestLostAccessIsNeverAbsence(t *testing.T) {
 			f.repo.Configure(func(s *githubtest.Settings) { s.Hidden = true })
 			f.wantGap(f.list(), repositoryPrefix(f.repo.ID), true, "acme/api can no longer be read")
 			for key, got := range f.read(keys...) {
-				if !errors.Is(got.err, source.ErrPermanent) || errors.Is(got.err, source.ErrNotFound) {
+				if !errors.Is(got.err, errclass.ErrPermanent) || errors.Is(got.err, errclass.ErrNotFound) {
 					t.Errorf("%s: %v", key, got.err)
 				}
 			}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
@@ -107,5 +107,5 @@ func (a *app) findInstallation(ctx context.Context) (id int64, err error) {
 			return found.ID, err
 		}
 	}
-	return 0, source.Errorf(errRefused, "the GitHub App is not installed on %s: check url and app_id, or install the App there", a.address.name())
+	return 0, errclass.Errorf(errRefused, "the GitHub App is not installed on %s: check url and app_id, or install the App there", a.address.name())
 }

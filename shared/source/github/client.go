@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -22,7 +23,7 @@ const maxReplyBytes = 64 << 20
 var (
 	// errRefused says that the credentials may not see something. GitHub gives
 	// one answer for hidden and for deleted, so this is never absence.
-	errRefused = fmt.Errorf("refused: %w", source.ErrPermanent)
+	errRefused = fmt.Errorf("refused: %w", errclass.ErrPermanent)
 	// errTooHeavy says that asking for less at a time may succeed.
 	errTooHeavy = errors.New("too much for one request")
 	// errDown says that GitHub as a whole cannot be reached.
@@ -79,7 +80,7 @@ func (c *client) send(ctx context.Context, call call) (*http.Response, error) {
 	}
 	response, err := web.Do(c.http, request)
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
-		return nil, source.Errorf(errDown, "%s: %w", call.what, err)
+		return nil, errclass.Errorf(errDown, "%s: %w", call.what, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", call.what, err)
 	}
@@ -110,7 +111,7 @@ func readJSON(response *http.Response, what string, into any) error {
 	case err == nil:
 		return nil
 	case body.N == 0:
-		return source.Errorf(errTooHeavy, "%s: the reply is larger than %d MiB", what, maxReplyBytes>>20)
+		return errclass.Errorf(errTooHeavy, "%s: the reply is larger than %d MiB", what, maxReplyBytes>>20)
 	}
 	return fmt.Errorf("%s: %w", what, err)
 }
@@ -125,19 +126,19 @@ func statusError(response *http.Response, what string) error {
 	err := fmt.Errorf("%s: HTTP %s", what, strings.TrimSpace(fmt.Sprint(code, " ", http.StatusText(code))))
 	switch {
 	case code == http.StatusUnauthorized:
-		return source.Errorf(source.ErrAuth, "%w; check that the credentials are right and have not expired", err)
+		return errclass.Errorf(errclass.ErrAuth, "%w; check that the credentials are right and have not expired", err)
 	case code == http.StatusForbidden:
-		return source.Errorf(errRefused, "%w; check what the credentials are allowed to read", err)
+		return errclass.Errorf(errRefused, "%w; check what the credentials are allowed to read", err)
 	case code == http.StatusNotFound && strings.HasSuffix(response.Request.URL.Path, "/graphql"):
-		return source.Errorf(errRefused, "%w; %s does not serve GitHub's API there: check url and endpoint", err, response.Request.URL.Host)
+		return errclass.Errorf(errRefused, "%w; %s does not serve GitHub's API there: check url and endpoint", err, response.Request.URL.Host)
 	case code == http.StatusNotFound, code == http.StatusGone, code == http.StatusUnavailableForLegalReasons:
-		return source.Errorf(errRefused, "%w", err)
+		return errclass.Errorf(errRefused, "%w", err)
 	case code == http.StatusServiceUnavailable:
-		return source.Errorf(errDown, "%w", err)
+		return errclass.Errorf(errDown, "%w", err)
 	case timedOut(response):
-		return source.Errorf(errTooHeavy, "%w", err)
+		return errclass.Errorf(errTooHeavy, "%w", err)
 	case code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusConflict:
-		return source.Errorf(source.ErrPermanent, "%w", err)
+		return errclass.Errorf(errclass.ErrPermanent, "%w", err)
 	}
 	return err
 }

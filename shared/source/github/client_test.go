@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/github/githubtest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -64,7 +65,7 @@ func TestAnExhaustedQuotaWaitsForItsResetAndResumes(t *testing.T) {
 			s, listed, waits := f.open(), 0, 0
 			for request := (source.ListRequest{}); ; {
 				page, err := s.ListKeys(t.Context(), request)
-				if throttled, ok := errors.AsType[*source.ThrottledError](err); ok && throttled.Wait == time.Hour+time.Second {
+				if throttled, ok := errors.AsType[*errclass.ThrottledError](err); ok && throttled.Wait == time.Hour+time.Second {
 					f.Advance(throttled.Wait)
 					waits++
 					continue
@@ -108,18 +109,18 @@ func TestAWrongPlaceOrTokenIsAFailureThatSaysSo(t *testing.T) {
 		spoil func(*fixture)
 		kind  error
 	}{
-		"Could not resolve to a Repository with the name 'acme/apj'": {func(f *fixture) { f.env.Address = ownerURL + "/apj" }, source.ErrPermanent},
-		"no such user or organisation":                               {func(f *fixture) { f.env.Address = ownerURL + "x" }, source.ErrPermanent},
-		"does not serve GitHub's API there":                          {func(f *fixture) { f.options.Endpoint += "/v4" }, source.ErrPermanent},
-		"have not expired":                                           {func(f *fixture) { f.AcceptToken(false) }, source.ErrAuth},
+		"Could not resolve to a Repository with the name 'acme/apj'": {func(f *fixture) { f.env.Address = ownerURL + "/apj" }, errclass.ErrPermanent},
+		"no such user or organisation":                               {func(f *fixture) { f.env.Address = ownerURL + "x" }, errclass.ErrPermanent},
+		"does not serve GitHub's API there":                          {func(f *fixture) { f.options.Endpoint += "/v4" }, errclass.ErrPermanent},
+		"have not expired":                                           {func(f *fixture) { f.AcceptToken(false) }, errclass.ErrAuth},
 		"not GitHub's JSON":                                          {func(f *fixture) { f.options.Endpoint = website.URL }, nil},
-		"not one of this GitHub source":                              {func(f *fixture) { f.mark = "2026-06-01" }, source.ErrCursorExpired},
+		"not one of this GitHub source":                              {func(f *fixture) { f.mark = "2026-06-01" }, errclass.ErrCursorExpired},
 	} {
 		t.Run(want, func(t *testing.T) {
 			f := newFixture(t, repositoryURL, githubtest.Options{})
 			test.spoil(f)
 			err := f.listError()
-			if !says(err, want) || says(err, githubtest.Token) || test.kind != nil && !errors.Is(err, test.kind) || errors.Is(err, source.ErrNotFound) {
+			if !says(err, want) || says(err, githubtest.Token) || test.kind != nil && !errors.Is(err, test.kind) || errors.Is(err, errclass.ErrNotFound) {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -173,7 +174,7 @@ func TestAnAppRenewsATokenThatIsAboutToExpire(t *testing.T) {
 	}
 
 	f.options.AppID = "1"
-	if err := f.listError(); !errors.Is(err, source.ErrAuth) {
+	if err := f.listError(); !errors.Is(err, errclass.ErrAuth) {
 		t.Errorf("with another App's ID: %v", err)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // readers is a repository's collaborators: everyone who can read it, whether
@@ -28,7 +28,7 @@ func (r *readers) failure() error {
 	if !errors.Is(r.err, errRefused) {
 		return r.err
 	}
-	return source.Errorf(errRefused, "the collaborators of %s cannot be listed: if it still exists, "+
+	return errclass.Errorf(errRefused, "the collaborators of %s cannot be listed: if it still exists, "+
 		"use a GitHub App or the token of a user with write access to it, or set list_collaborators: false", r.repository.FullName)
 }
 
@@ -66,8 +66,8 @@ func (s *Source) readAll(ctx context.Context, lists []*readers) error {
 
 // concernsAll reports whether a failure would meet any other request too.
 func concernsAll(ctx context.Context, err error) bool {
-	_, throttled := errors.AsType[*source.ThrottledError](err)
-	return err != nil && (throttled || ctx.Err() != nil || errors.Is(err, source.ErrAuth) || errors.Is(err, errDown))
+	_, throttled := errors.AsType[*errclass.ThrottledError](err)
+	return err != nil && (throttled || ctx.Err() != nil || errors.Is(err, errclass.ErrAuth) || errors.Is(err, errDown))
 }
 
 func collaboratorsField(q *query, after string) string {
@@ -87,7 +87,7 @@ func (s *Source) readCollaborators(ctx context.Context, lists []*readers) error 
 	for i, r := range lists {
 		page := data[alias(i)]
 		if r.err = answer.errorAt(alias(i)); page == nil || page.Collaborators == nil {
-			r.err = cmp.Or(r.err, source.Errorf(errRefused, "GitHub does not show the collaborators"))
+			r.err = cmp.Or(r.err, errclass.Errorf(errRefused, "GitHub does not show the collaborators"))
 			continue
 		}
 		r.people, r.after = append(r.people, page.Collaborators.Nodes...), page.Collaborators.next()

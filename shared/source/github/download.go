@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -159,7 +160,7 @@ func (d *download) offer(f wantedFile, content []byte) {
 	}
 	d.wanted = slices.DeleteFunc(d.wanted, func(other wantedFile) bool { return other.key == f.key })
 	if isLFSPointer(content) {
-		d.visit.fail(f.key, source.Errorf(source.ErrUnavailable, "%q is kept in Git LFS, which is not downloaded", f.path))
+		d.visit.fail(f.key, errclass.Errorf(errclass.ErrUnavailable, "%q is kept in Git LFS, which is not downloaded", f.path))
 		return
 	}
 	d.open(f, io.NopCloser(bytes.NewReader(content)))

@@ -3,7 +3,7 @@ package github
 import (
 	"context"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // snapshot is some files of a repository at one commit.
@@ -78,7 +78,7 @@ func (s *Source) findFiles(ctx context.Context, surveyed repository, keys []key,
 		if err := s.missingBranch(repo.repository); err != nil {
 			return snapshot{}, err
 		}
-		return snapshot{}, source.Errorf(source.ErrNotFound, "%s has no files on that branch", repo.FullName)
+		return snapshot{}, errclass.Errorf(errclass.ErrNotFound, "%s has no files on that branch", repo.FullName)
 	}
 
 	found := snapshot{repo: s.guarded(surveyed, repo.repository), diskUsage: repo.DiskUsage << 10, branch: repo.Head.Name, commit: repo.Head.Target.OID}
@@ -88,7 +88,7 @@ func (s *Source) findFiles(ctx context.Context, surveyed repository, keys []key,
 		case entry == nil && (repo.Files.Target == nil || r.errorAt(path...) != nil):
 			visit.fail(k, r.whyNull(path...))
 		case entry == nil || !isRegular(entry.Mode):
-			visit.fail(k, source.Errorf(source.ErrNotFound, "%s has no file %q", repo.FullName, k.name))
+			visit.fail(k, errclass.Errorf(errclass.ErrNotFound, "%s has no file %q", repo.FullName, k.name))
 		default:
 			found.wanted = append(found.wanted, wantedFile{file{k.name, entry.OID, entry.Size}, k, entry.Object.IsBinary})
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/github/githubtest"
 )
 
@@ -51,8 +51,8 @@ func TestOnlyRegularFilesAreDocuments(t *testing.T) {
 	f.wantPaths(f.list(), "about-lfs.md", "bin/run", "film.mp4", "old.mp4")
 
 	for path, want := range map[string]error{
-		"bin/run": nil, "about-lfs.md": nil, "film.mp4": source.ErrUnavailable, "old.mp4": source.ErrUnavailable,
-		"link": source.ErrNotFound, "vendor/lib": source.ErrNotFound, "bin": source.ErrNotFound,
+		"bin/run": nil, "about-lfs.md": nil, "film.mp4": errclass.ErrUnavailable, "old.mp4": errclass.ErrUnavailable,
+		"link": errclass.ErrNotFound, "vendor/lib": errclass.ErrNotFound, "bin": errclass.ErrNotFound,
 	} {
 		if err := f.readOne(fileKey(f.repo, path)).err; !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", path, err, want)
@@ -92,7 +92,7 @@ func TestABranchIsSyncedOrNamedAsMissing(t *testing.T) {
 	f := newFixture(t, repositoryURL+"/tree/release/1", githubtest.Options{})
 	f.repo.Put("main.md", "text")
 	f.wantGap(f.list(), fileKey(f.repo, ""), false, `has no branch "release/1"`)
-	if err := f.readOne(fileKey(f.repo, "a b.md")).err; !errors.Is(err, source.ErrPermanent) {
+	if err := f.readOne(fileKey(f.repo, "a b.md")).err; !errors.Is(err, errclass.ErrPermanent) {
 		t.Errorf("a file on a missing branch gives %v", err)
 	}
 

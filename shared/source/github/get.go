@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -79,9 +80,9 @@ func (s *Source) getPart(ctx context.Context, p part, keys []key, bodies bool, v
 	case err != nil:
 		return err
 	case repo.ID == 0:
-		return source.Errorf(source.ErrPermanent, "no listing of this source has found a repository with the ID %d", p.repository)
+		return errclass.Errorf(errclass.ErrPermanent, "no listing of this source has found a repository with the ID %d", p.repository)
 	case s.excludes(repo) || !slices.Contains(s.stages, p.stage):
-		return source.Errorf(source.ErrNotFound, "the configuration leaves out the %s of %s", p.stage.plural(), repo.Name)
+		return errclass.Errorf(errclass.ErrNotFound, "the configuration leaves out the %s of %s", p.stage.plural(), repo.Name)
 	case p.stage == files:
 		return s.getFiles(ctx, repo, keys, bodies, visit)
 	}

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -54,7 +55,7 @@ type Source struct {
 	env      source.Env
 	address  address
 	api      *client
-	budget   source.Limit
+	budget   ratelimit.Limit
 	stages   []stage
 	excluded []string
 	public   []string
@@ -109,7 +110,7 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	if err != nil {
 		return nil, err
 	}
-	s.budget = source.Limit{Name: "github:" + base.Host + ":" + web.Digest(credential), PerSecond: hourlyLimit / 2 / 3600.0, Burst: burst}
+	s.budget = ratelimit.Limit{Name: "github:" + base.Host + ":" + web.Digest(credential), PerSecond: hourlyLimit / 2 / 3600.0, Burst: burst}
 	return s, nil
 }
 

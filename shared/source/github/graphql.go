@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
@@ -148,7 +148,7 @@ func (r *reply) errorAt(path ...string) error {
 func (r *reply) whyNull(path ...string) error {
 	for _, failure := range r.Errors {
 		if failure.Type == "NOT_FOUND" && failure.isAt(path, len(failure.Path)) {
-			return source.Errorf(source.ErrNotFound, "%s: it no longer exists", r.what)
+			return errclass.Errorf(errclass.ErrNotFound, "%s: it no longer exists", r.what)
 		}
 	}
 	return cmp.Or(r.errorAt(path...), r.whyHidden())
@@ -168,14 +168,14 @@ func (r *reply) translate(failure queryError) error {
 	err := fmt.Errorf("%s (GitHub says %.300q)", r.what, failure.Message)
 	switch failure.Type {
 	case "NOT_FOUND":
-		return source.Errorf(errRefused, "%w: it does not exist, or the credentials may not see it", err)
+		return errclass.Errorf(errRefused, "%w: it does not exist, or the credentials may not see it", err)
 	case "FORBIDDEN", "INSUFFICIENT_SCOPES":
-		return source.Errorf(errRefused, "%w: the credentials need read access to Metadata, and to those of Contents, Issues and Pull requests that content names", err)
+		return errclass.Errorf(errRefused, "%w: the credentials need read access to Metadata, and to those of Contents, Issues and Pull requests that content names", err)
 	case "RESOURCE_LIMITS_EXCEEDED", "MAX_NODE_LIMIT_EXCEEDED":
-		return source.Errorf(errTooHeavy, "%w", err)
+		return errclass.Errorf(errTooHeavy, "%w", err)
 	}
 	if strings.Contains(failure.Message, "timeout") {
-		return source.Errorf(errTooHeavy, "%w", err)
+		return errclass.Errorf(errTooHeavy, "%w", err)
 	}
 	return err
 }

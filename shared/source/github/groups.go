@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -52,7 +54,7 @@ const groupsPerPage = 100
 func (s *Source) ReadGroups(ctx context.Context, request source.GroupRequest) (page source.GroupPage, err error) {
 	if !s.listsCollaborators {
 		for _, group := range request.Named {
-			page.Failed = append(page.Failed, source.GroupFailure{Group: group, Err: source.Errorf(source.ErrPermanent,
+			page.Failed = append(page.Failed, source.GroupFailure{Group: group, Err: errclass.Errorf(errclass.ErrPermanent,
 				"the members of %s are not read, because list_collaborators is false: set it to true, or stop naming the group", group)})
 		}
 		return page, nil
@@ -68,7 +70,7 @@ func (s *Source) ReadGroups(ctx context.Context, request source.GroupRequest) (p
 	case phaseNamed:
 		lists, page.Cursor, err = s.namedGroups(ctx, request.Named, after)
 	default:
-		err = source.Errorf(source.ErrCursorExpired, "the stored position among the groups cannot be read")
+		err = errclass.Errorf(errclass.ErrCursorExpired, "the stored position among the groups cannot be read")
 	}
 	if err != nil {
 		return source.GroupPage{}, err
@@ -94,7 +96,7 @@ func (s *Source) ReadGroups(ctx context.Context, request source.GroupRequest) (p
 
 func (s *Source) newGroups(ctx context.Context, after string) (lists []*readers, cursor string, err error) {
 	cursor = phaseKnown + "/"
-	recorded, err := s.known().First(ctx, source.Span{}, 1)
+	recorded, err := s.known().First(ctx, keyrange.Span{}, 1)
 	if err != nil || len(recorded) > 0 && !s.address.isOwner() {
 		return nil, cursor, err
 	}
@@ -122,7 +124,7 @@ func (s *Source) newGroups(ctx context.Context, after string) (lists []*readers,
 }
 
 func (s *Source) knownGroups(ctx context.Context, after string) (lists []*readers, cursor string, err error) {
-	for entry, err := range s.known().Scan(ctx, source.Span{After: after}) {
+	for entry, err := range s.known().Scan(ctx, keyrange.Span{After: after}) {
 		if err != nil {
 			return nil, "", err
 		}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // stage is one kind of document in a repository. Each has its own checkpoint.
@@ -58,5 +58,5 @@ func parseKey(text string) (key, error) {
 			return k, nil
 		}
 	}
-	return key{}, source.Errorf(source.ErrNotFound, "%q is not the key of a GitHub document", text)
+	return key{}, errclass.Errorf(errclass.ErrNotFound, "%q is not the key of a GitHub document", text)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -85,7 +86,7 @@ func (s *Source) resume(ctx context.Context, request source.ListRequest) (cursor
 	if request.Since != "" {
 		number, current := strings.CutPrefix(request.Since, formatVersion)
 		if c.Since, _ = strconv.ParseInt(number, 10, 64); !current || c.Since <= 0 {
-			return c, source.Errorf(source.ErrCursorExpired, "the stored mark is not one of this GitHub source")
+			return c, errclass.Errorf(errclass.ErrCursorExpired, "the stored mark is not one of this GitHub source")
 		}
 	}
 	latest, err := s.counters().OrZero(ctx, "listing")
@@ -99,7 +100,7 @@ func (s *Source) resume(ctx context.Context, request source.ListRequest) (cursor
 func parseCursor(text string) (c cursor, err error) {
 	state, current := strings.CutPrefix(text, formatVersion)
 	if !current || json.Unmarshal([]byte(state), &c) != nil || c.Number <= 0 || c.Pages < 0 || c.Pages > maxSurveyPages || slices.ContainsFunc(c.Tasks, task.malformed) {
-		return c, source.Errorf(source.ErrCursorExpired, "the stored cursor is not one of this GitHub source")
+		return c, errclass.Errorf(errclass.ErrCursorExpired, "the stored cursor is not one of this GitHub source")
 	}
 	return c, nil
 }
@@ -126,7 +127,7 @@ func (s *Source) work(ctx context.Context, c *cursor, page *source.Page) error {
 		return err
 	}
 	if repo.ID == 0 {
-		return source.Errorf(source.ErrCursorExpired, "the stored cursor names a repository that is not on record")
+		return errclass.Errorf(errclass.ErrCursorExpired, "the stored cursor names a repository that is not on record")
 	}
 	list := s.listThreads
 	if t.Stage == files {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/github/githubtest"
 )
@@ -108,7 +109,7 @@ func TestExcludingARepositoryRemovesItEvenIfItIsLost(t *testing.T) {
 	if listing := f.list(); len(listing.Gaps) > 0 || len(listing.Whole) == 0 || listing.Whole[0] != fileKey(f.repo, "") {
 		t.Errorf("listed %+v", listing)
 	}
-	if _, err := f.open().Lookup(t.Context(), fileKey(f.repo, "a.md")); !errors.Is(err, source.ErrNotFound) {
+	if _, err := f.open().Lookup(t.Context(), fileKey(f.repo, "a.md")); !errors.Is(err, errclass.ErrNotFound) {
 		t.Errorf("Lookup: %v", err)
 	}
 }
@@ -118,7 +119,7 @@ func TestOnlyTheSourcesOwnRepositoriesAreRead(t *testing.T) {
 	other := f.Create("acme/secrets")
 	other.Put("a.md", "text")
 	f.list()
-	if got := f.readOne(fileKey(other, "a.md")); !errors.Is(got.err, source.ErrPermanent) {
+	if got := f.readOne(fileKey(other, "a.md")); !errors.Is(got.err, errclass.ErrPermanent) {
 		t.Errorf("got %+v", got)
 	}
 }

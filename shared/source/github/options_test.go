@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
 
@@ -97,7 +98,7 @@ func TestTheEnvironmentsTokenIsForGitHubComAlone(t *testing.T) {
 }
 
 func TestSourcesWithOneTokenShareABudget(t *testing.T) {
-	budget := func(address, token string) source.Limit {
+	budget := func(address, token string) ratelimit.Limit {
 		opened, err := (&Options{Token: token}).Open(t.Context(), sourcetest.Env(t, address))
 		if err != nil {
 			t.Fatal(err)
@@ -142,7 +143,7 @@ func FuzzParseCursor(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		c, err := parseCursor(text)
 		if err != nil {
-			if !errors.Is(err, source.ErrCursorExpired) {
+			if !errors.Is(err, errclass.ErrCursorExpired) {
 				t.Errorf("%q: %v", text, err)
 			}
 			return

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -47,7 +48,7 @@ func (s *Source) missingBranch(repo repository) error {
 	if s.address.branch == "" || s.address.isOwner() {
 		return nil
 	}
-	return source.Errorf(source.ErrPermanent, "%s has no branch %q: check its spelling, and that it is not a tag or a commit; to sync one folder, end url at the branch and use include", repo.FullName, s.address.branch)
+	return errclass.Errorf(errclass.ErrPermanent, "%s has no branch %q: check its spelling, and that it is not a tag or a commit; to sync one folder, end url at the branch and use include", repo.FullName, s.address.branch)
 }
 
 func (s *Source) isPublic(repo repository) bool {

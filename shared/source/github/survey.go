@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // recentThreads is how many of the latest changes a survey looks at.
@@ -131,7 +131,7 @@ func readRepositories[T any](ctx context.Context, s *Source, q *query, fields st
 			return r.errorAt(append([]string{"owner", "repositories", "nodes", strconv.Itoa(index)}, fields...)...)
 		}
 	case r.Data != nil && len(r.Errors) == 0:
-		err = source.Errorf(errRefused, "%s: there is no such user or organisation; check url", q.what)
+		err = errclass.Errorf(errRefused, "%s: there is no such user or organisation; check url", q.what)
 	default:
 		err = r.whyHidden()
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -156,11 +157,11 @@ func (s *Source) getThreads(ctx context.Context, repo repository, keys []key, bo
 		for i, k := range keys {
 			switch th := data.Threads[alias(i)]; {
 			case stage == issues && !data.Repository.HasIssues:
-				visit.fail(k, source.Errorf(source.ErrNotFound, "%s has turned its issues off", data.Repository.FullName))
+				visit.fail(k, errclass.Errorf(errclass.ErrNotFound, "%s has turned its issues off", data.Repository.FullName))
 			case th == nil:
 				visit.fail(k, r.whyNull("threads", alias(i)))
 			case th.keyName() != k.name:
-				visit.fail(k, source.Errorf(source.ErrNotFound, "%s: #%d has another ID", reader.what, th.Number))
+				visit.fail(k, errclass.Errorf(errclass.ErrNotFound, "%s: #%d has another ID", reader.what, th.Number))
 			case th.err != nil:
 				visit.fail(k, th.err)
 			default:

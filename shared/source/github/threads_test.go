@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/github/githubtest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
@@ -165,7 +165,7 @@ func TestATransferredIssueLeavesOneRepositoryForAnother(t *testing.T) {
 	if want := []string{fmt.Sprint(f.repo.ID, ":issue:")}; !cmp.Equal(listing.Whole, want) {
 		t.Errorf("Whole is %q, want %q", listing.Whole, want)
 	}
-	if err := f.readOne(threadKey(f.repo, issues, issue)).err; !errors.Is(err, source.ErrNotFound) {
+	if err := f.readOne(threadKey(f.repo, issues, issue)).err; !errors.Is(err, errclass.ErrNotFound) {
 		t.Errorf("under its old key: %v", err)
 	}
 	if got := f.readOne(threadKey(web, issues, moved)); !strings.Contains(got.body, "Moves") {
@@ -181,7 +181,7 @@ func TestOneBrokenIssueFailsAlone(t *testing.T) {
 	if err := results[threadKey(f.repo, issues, good)].err; err != nil {
 		t.Error(err)
 	}
-	if err := results[threadKey(f.repo, issues, bad)].err; !says(err, "Something went wrong") || errors.Is(err, source.ErrNotFound) {
+	if err := results[threadKey(f.repo, issues, bad)].err; !says(err, "Something went wrong") || errors.Is(err, errclass.ErrNotFound) {
 		t.Errorf("the broken issue gives %v", err)
 	}
 }
@@ -240,7 +240,7 @@ func TestContentChoosesTheStagesAndThePermissionsNeeded(t *testing.T) {
 	}
 	f.options.Content = []string{" Issues"}
 	f.wantPaths(f.list(), "@issues/1.md")
-	if err := f.readOne(fileKey(f.repo, "a.md")).err; !errors.Is(err, source.ErrNotFound) {
+	if err := f.readOne(fileKey(f.repo, "a.md")).err; !errors.Is(err, errclass.ErrNotFound) {
 		t.Errorf("a file that is left out gives %v", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -43,7 +44,7 @@ func (s *Source) listFiles(ctx context.Context, repo repository, t *task, page *
 	case err != nil:
 		return false, err
 	case listed.Truncated:
-		return false, source.Errorf(source.ErrPermanent, "the folder %q of %s has more entries than GitHub will list", "/"+at.Folder, repo.FullName)
+		return false, errclass.Errorf(errclass.ErrPermanent, "the folder %q of %s has more entries than GitHub will list", "/"+at.Folder, repo.FullName)
 	}
 	for at.Offset < uint(len(listed.Entries)) {
 		if len(page.Records) == s.pages.files {

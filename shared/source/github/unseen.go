@@ -6,6 +6,8 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -22,7 +24,7 @@ func (s *Source) accountForRest(ctx context.Context, c *cursor, page *source.Pag
 	}
 	var excluded []*surveyed
 	var gaps []source.Gap
-	for entry, err := range s.known().Scan(ctx, source.Span{}) {
+	for entry, err := range s.known().Scan(ctx, keyrange.Span{}) {
 		switch repo := entry.Value; {
 		case err != nil:
 			return err
@@ -39,7 +41,7 @@ func (s *Source) accountForRest(ctx context.Context, c *cursor, page *source.Pag
 	}
 	if reason := cmp.Or(c.Refusal, c.Fault); reason != "" && len(gaps) == 0 {
 		if c.Refusal != "" && len(seen)+len(excluded) == 0 {
-			return source.Errorf(errRefused, "%s", reason)
+			return errclass.Errorf(errRefused, "%s", reason)
 		}
 		gaps = append(gaps, source.Gap{Prefix: unnamed, Err: errors.New(reason)})
 	}
@@ -66,7 +68,7 @@ func (s *Source) gapFor(ctx context.Context, c *cursor, repo repository) (source
 			return gap, nil
 		}
 	}
-	gap.AccessLost, gap.Err = true, source.Errorf(errRefused,
+	gap.AccessLost, gap.Err = true, errclass.Errorf(errRefused,
 		"%s can no longer be read, so its documents are kept but closed to everyone. Restore access, or add %d to exclude_repositories to remove them. Cause: %s",
 		repo.FullName, repo.ID, cmp.Or(c.Fault, c.Refusal, "GitHub no longer lists it under "+s.address.name()))
 	return gap, s.checkpoints().Put(ctx, owed)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -125,15 +126,15 @@ func (c *client) explain(response *http.Response, reply []byte, what string) err
 	}
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized:
-		return source.Errorf(source.ErrAuth, "Notion refused the token (401): copy the integration's secret again from https://www.notion.so/profile/integrations into token")
+		return errclass.Errorf(errclass.ErrAuth, "Notion refused the token (401): copy the integration's secret again from https://www.notion.so/profile/integrations into token")
 	case status == http.StatusForbidden:
-		return source.Errorf(source.ErrPermanent, "%w: give the integration the Read content capability", cause)
+		return errclass.Errorf(errclass.ErrPermanent, "%w: give the integration the Read content capability", cause)
 	case status == http.StatusNotFound && problem.Code == "object_not_found" && what != "search":
-		return source.Errorf(source.ErrNotFound, "%w", cause)
+		return errclass.Errorf(errclass.ErrNotFound, "%w", cause)
 	case status == http.StatusNotFound, problem.Code == "invalid_request_url":
-		return source.Errorf(source.ErrPermanent, "%w: check that endpoint is Notion's API", cause)
+		return errclass.Errorf(errclass.ErrPermanent, "%w: check that endpoint is Notion's API", cause)
 	case status == http.StatusBadRequest:
-		return source.Errorf(source.ErrPermanent, "%w", cause)
+		return errclass.Errorf(errclass.ErrPermanent, "%w", cause)
 	}
 	return cause
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // blockWalk is a search through a page's blocks for files and synced copies.
@@ -49,7 +49,7 @@ func (l *listing) explorePage(ctx context.Context, n *node, t *task) (done bool,
 	if t.Walk == nil || t.Walk.Edited != n.Edited {
 		walk := &blockWalk{Edited: n.Edited, Final: minuteOver(n.Edited, l.now)}
 		text, err := l.markdown(ctx, n.ID)
-		if errors.Is(err, source.ErrNotFound) {
+		if errors.Is(err, errclass.ErrNotFound) {
 			l.queue(lookUp, n.ref)
 		}
 		if refused(err) {
@@ -135,7 +135,7 @@ func (l *listing) readBlocks(ctx context.Context, w *blockWalk) error {
 		}
 	}
 	if stored, _ := json.Marshal(w); len(stored) > maxWalkBytes {
-		return source.Errorf(source.ErrPermanent, "%w", &refusal{text: "it has more than Tidemark can track on one page (about 1,500): move some to a subpage"})
+		return errclass.Errorf(errclass.ErrPermanent, "%w", &refusal{text: "it has more than Tidemark can track on one page (about 1,500): move some to a subpage"})
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/notion/notiontest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -77,7 +78,7 @@ func (w *workspace) read(key string) (source.Record, string) {
 func (w *workspace) wantGone(keys ...string) {
 	w.t.Helper()
 	for _, key := range keys {
-		if _, err := w.open().Lookup(w.t.Context(), key); !errors.Is(err, source.ErrNotFound) {
+		if _, err := w.open().Lookup(w.t.Context(), key); !errors.Is(err, errclass.ErrNotFound) {
 			w.t.Errorf("Lookup(%s) gave %v, want ErrNotFound", key, err)
 		}
 	}

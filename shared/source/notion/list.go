@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -60,7 +62,7 @@ func parseCursor(text string) (cursor, error) {
 	}
 	var c cursor
 	if err := json.Unmarshal([]byte(text), &c); err != nil || c.Version != cursorVersion || c.Phase < begin || c.Phase > finished {
-		return c, source.Errorf(source.ErrCursorExpired, "the stored cursor is not that of a Notion listing")
+		return c, errclass.Errorf(errclass.ErrCursorExpired, "the stored cursor is not that of a Notion listing")
 	}
 	return c, nil
 }
@@ -175,7 +177,7 @@ func (l *listing) begin(ctx context.Context) (err error) {
 
 // resume turns a batch of postponed tasks into current ones.
 func (l *listing) resume(ctx context.Context) (over bool, err error) {
-	names, tasks, err := scan[task](ctx, l.tree, taskShelf, source.Under(string(later)))
+	names, tasks, err := scan[task](ctx, l.tree, taskShelf, keyrange.Under(string(later)))
 	for i, t := range tasks {
 		l.queue(confirm, t.ref)
 		l.tree.writeLast(taskShelf, names[i], nil)
@@ -190,7 +192,7 @@ const remembered = 90 * 24 * time.Hour
 // audit goes through a batch of the tree. Search proves no absence, so whatever
 // the listing has not met is looked up.
 func (l *listing) audit(ctx context.Context) (over bool, err error) {
-	ids, nodes, err := scan[*node](ctx, l.tree, nodeShelf, source.Span{After: l.Position})
+	ids, nodes, err := scan[*node](ctx, l.tree, nodeShelf, keyrange.Span{After: l.Position})
 	if err != nil {
 		return false, err
 	}

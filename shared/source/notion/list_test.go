@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/notion/notiontest"
 )
@@ -314,7 +315,7 @@ func TestMoreChangesThanSearchShowsCallForAFullListing(t *testing.T) {
 		w.AddPage("", "Page", "")
 		w.Advance(time.Minute)
 	}
-	if err := listUntilError(t.Context(), w.open(), w.mark); !errors.Is(err, source.ErrCursorExpired) {
+	if err := listUntilError(t.Context(), w.open(), w.mark); !errors.Is(err, errclass.ErrCursorExpired) {
 		t.Fatalf("got %v, want ErrCursorExpired", err)
 	}
 	if listing := w.sweep(); len(listing.Records) != 18 {
@@ -372,7 +373,7 @@ type trickle struct {
 
 func (g *trickle) Wait(context.Context, int) error {
 	if g.open = !g.open; !g.open {
-		return &source.ThrottledError{Wait: time.Minute}
+		return &errclass.ThrottledError{Wait: time.Minute}
 	}
 	return nil
 }
@@ -390,7 +391,7 @@ func TestAListingEndsOnTheSmallestBudget(t *testing.T) {
 	var request source.ListRequest
 	for range 500 {
 		page, err := w.open().ListKeys(t.Context(), request)
-		if _, throttled := errors.AsType[*source.ThrottledError](err); throttled {
+		if _, throttled := errors.AsType[*errclass.ThrottledError](err); throttled {
 			continue
 		} else if err != nil {
 			t.Fatal(err)

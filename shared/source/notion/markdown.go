@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 var (
@@ -64,7 +64,7 @@ func (a *api) subtree(ctx context.Context, id string, asked map[string]bool, roo
 		}
 		asked[id] = true
 		part, err := a.leftOut(ctx, id, asked, room)
-		if errors.Is(err, source.ErrNotFound) {
+		if errors.Is(err, errclass.ErrNotFound) {
 			continue // It is not shared with the integration.
 		} else if err != nil {
 			return "", err
@@ -81,7 +81,7 @@ func (a *api) leftOut(ctx context.Context, id string, asked map[string]bool, roo
 		if child, is := b.holds(); is {
 			return tagFor(child), nil
 		}
-	} else if !badRequest(err) && !errors.Is(err, source.ErrNotFound) {
+	} else if !badRequest(err) && !errors.Is(err, errclass.ErrNotFound) {
 		return "", err // Those two mean a block that only Markdown can show, or nothing can.
 	}
 	return a.subtree(ctx, id, asked, room)

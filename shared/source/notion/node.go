@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -102,7 +103,7 @@ func (a *api) nodeOf(o *object) *node {
 // getNode describes an object as it is now, shared or not.
 func (a *api) getNode(ctx context.Context, r ref) (*node, error) {
 	o, err := a.get(ctx, r)
-	if errors.Is(err, source.ErrNotFound) {
+	if errors.Is(err, errclass.ErrNotFound) {
 		return &node{ref: r, facts: facts{State: unshared}, Settled: true}, nil
 	} else if err != nil {
 		return nil, err

@@ -14,6 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/kv"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -42,7 +45,7 @@ const (
 // Source is a workspace, or the part of it under one page or database.
 type Source struct {
 	client  *client
-	store   source.Store
+	store   kv.Store
 	root    string // empty for the whole workspace
 	overlap time.Duration
 	maxSize int64
@@ -88,7 +91,7 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 
 // Traits implements [source.Source].
 func (s *Source) Traits() source.Traits {
-	budget := source.Limit{Name: "notion-" + s.credential, PerSecond: publishedRate / 2, Burst: 10}
+	budget := ratelimit.Limit{Name: "notion-" + s.credential, PerSecond: publishedRate / 2, Burst: 10}
 	return source.Traits{Place: "notion://" + s.root, Budget: budget, Concurrency: 4}
 }
 
@@ -109,7 +112,7 @@ func (s *Source) Check(ctx context.Context) ([]string, error) {
 		return []string{nothingShared}, nil
 	}
 	// A large workspace lists no record for many pages, so reading is tried here.
-	if _, err := api.get(ctx, found.Results[0].ref()); !errors.Is(err, source.ErrNotFound) {
+	if _, err := api.get(ctx, found.Results[0].ref()); !errors.Is(err, errclass.ErrNotFound) {
 		return nil, err
 	}
 	return nil, nil

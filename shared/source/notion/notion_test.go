@@ -9,6 +9,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/notion/notiontest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -71,7 +73,7 @@ func TestOptions(t *testing.T) {
 			t.Errorf("%+v gave %v, want %q", options, err, want)
 		}
 	}
-	budget := func(token string) source.Limit {
+	budget := func(token string) ratelimit.Limit {
 		src, err := open(Options{Token: token})
 		if err != nil {
 			t.Fatal(err)
@@ -84,7 +86,7 @@ func TestOptions(t *testing.T) {
 }
 
 func kindOf(err error) error {
-	for _, kind := range []error{source.ErrAuth, source.ErrNotFound, source.ErrPermanent, source.ErrCursorExpired} {
+	for _, kind := range []error{errclass.ErrAuth, errclass.ErrNotFound, errclass.ErrPermanent, errclass.ErrCursorExpired} {
 		if errors.Is(err, kind) {
 			return kind
 		}
@@ -108,17 +110,17 @@ func TestMistakesNameTheCauseAndTheRemedy(t *testing.T) {
 		kind    error
 		want    string
 	}{
-		"a wrong token":       {"ntn_wrong", func(*workspace) {}, source.ErrAuth, "copy the integration's secret again"},
-		"no right to read":    {"", answer(403, `{"code": "restricted_resource", "message": "`+notiontest.Token+`\u001b"}`), source.ErrPermanent, "Read content"},
-		"a wrong endpoint":    {"", answer(404, "<html>"), source.ErrPermanent, "check that endpoint"},
+		"a wrong token":       {"ntn_wrong", func(*workspace) {}, errclass.ErrAuth, "copy the integration's secret again"},
+		"no right to read":    {"", answer(403, `{"code": "restricted_resource", "message": "`+notiontest.Token+`\u001b"}`), errclass.ErrPermanent, "Read content"},
+		"a wrong endpoint":    {"", answer(404, "<html>"), errclass.ErrPermanent, "check that endpoint"},
 		"a login page":        {"", answer(200, "<html>"), nil, "check endpoint"},
 		"some other JSON API": {"", answer(200, "{}"), nil, "check endpoint"},
-		"an unshared root":    {"", func(w *workspace) { w.env.Address += someID }, source.ErrPermanent, "choose Connections"},
+		"an unshared root":    {"", func(w *workspace) { w.env.Address += someID }, errclass.ErrPermanent, "choose Connections"},
 		"a trashed root": {"", func(w *workspace) {
 			root := w.AddPage("", "Root", "")
 			w.Trash(root)
 			w.env.Address += root
-		}, source.ErrPermanent, "restore it"},
+		}, errclass.ErrPermanent, "restore it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkspace(t, notiontest.Options{})
@@ -176,7 +178,7 @@ func FuzzCursor(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		c, err := parseCursor(text)
-		if err != nil && !errors.Is(err, source.ErrCursorExpired) || err == nil && (c.Phase < begin || c.Phase > finished) {
+		if err != nil && !errors.Is(err, errclass.ErrCursorExpired) || err == nil && (c.Phase < begin || c.Phase > finished) {
 			t.Errorf("%q gave %+v, %v", text, c, err)
 		}
 	})

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // kind is the API's name for a type of object.
@@ -174,7 +174,7 @@ func (a *api) search(ctx context.Context, request searchRequest) (list[object], 
 	request.PageSize = pageSize
 	found, err := readList[object](ctx, a, "search", request)
 	if request.Cursor != "" && badRequest(err) {
-		err = source.Errorf(source.ErrCursorExpired, "Notion no longer knows the search cursor: %s", err)
+		err = errclass.Errorf(errclass.ErrCursorExpired, "Notion no longer knows the search cursor: %s", err)
 	}
 	return found, err
 }
@@ -186,7 +186,7 @@ func (a *api) get(ctx context.Context, r ref) (*object, error) {
 		return nil, err
 	}
 	if o.partial() {
-		return nil, source.Errorf(source.ErrPermanent, "%w: give the integration the Read content capability",
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%w: give the integration the Read content capability",
 			&refusal{text: "Notion withholds the fields of " + r.path()})
 	}
 	o.Kind, o.ID = r.Kind, r.ID
@@ -206,13 +206,13 @@ func (a *api) getRoot(ctx context.Context, likely kind) (*object, error) {
 		switch {
 		case badRequest(err):
 			invalid = cmp.Or(invalid, err)
-		case errors.Is(err, source.ErrNotFound):
+		case errors.Is(err, errclass.ErrNotFound):
 		case err == nil && o.InTrash:
-			return nil, source.Errorf(source.ErrPermanent, "the root page %s is in Notion's trash: restore it, or remove the source", o.ID)
+			return nil, errclass.Errorf(errclass.ErrPermanent, "the root page %s is in Notion's trash: restore it, or remove the source", o.ID)
 		default:
 			return o, err
 		}
 	}
-	return nil, cmp.Or(invalid, source.Errorf(source.ErrPermanent,
+	return nil, cmp.Or(invalid, errclass.Errorf(errclass.ErrPermanent,
 		"the integration cannot see the root page %s: check url, and in Notion open the page's ••• menu, choose Connections and add the integration", a.root))
 }

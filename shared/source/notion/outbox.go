@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -26,7 +29,7 @@ func (l *listing) notify(n notice) {
 }
 
 func (l *listing) clearSent(ctx context.Context) error {
-	entries := make([]source.Entry, len(l.Sent))
+	entries := make([]kv.Entry, len(l.Sent))
 	for i, name := range l.Sent {
 		entries[i].Name = name
 	}
@@ -44,7 +47,7 @@ func (l *listing) send(ctx context.Context) error {
 	if l.Phase < finished && !l.First {
 		return nil
 	}
-	names, notices, err := scan[notice](ctx, l.tree, outboxShelf, source.Span{})
+	names, notices, err := scan[notice](ctx, l.tree, outboxShelf, keyrange.Span{})
 	if err != nil {
 		return err
 	}
@@ -68,7 +71,7 @@ func (l *listing) add(ctx context.Context, about notice) error {
 	if about.Gap != "" {
 		err := errors.New(about.Reason)
 		if about.Permanent {
-			err = source.Errorf(source.ErrPermanent, "%w", err)
+			err = errclass.Errorf(errclass.ErrPermanent, "%w", err)
 		}
 		l.page.Gaps = append(l.page.Gaps, source.Gap{Prefix: about.Gap, Err: err})
 		return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/notion/notiontest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -21,15 +22,15 @@ var errCrash = errors.New("crash")
 
 // crashingStore now and then dies after writing a random subset of its entries.
 type crashingStore struct {
-	source.Store
+	kv.Store
 	random *rand.Rand
 }
 
-func (s crashingStore) Put(ctx context.Context, shelf string, entries ...source.Entry) error {
+func (s crashingStore) Put(ctx context.Context, shelf string, entries ...kv.Entry) error {
 	if s.random.IntN(8) > 0 {
 		return s.Store.Put(ctx, shelf, entries...)
 	}
-	some := slices.DeleteFunc(slices.Clone(entries), func(source.Entry) bool { return s.random.IntN(2) == 0 })
+	some := slices.DeleteFunc(slices.Clone(entries), func(kv.Entry) bool { return s.random.IntN(2) == 0 })
 	return errors.Join(s.Store.Put(ctx, shelf, some...), errCrash)
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -61,7 +62,7 @@ func (s *Source) GetValue(ctx context.Context, key string) (source.Value, error)
 func (a *api) find(ctx context.Context, key string) (document, error) {
 	pageID, fileID, isFile := strings.Cut(key, ":")
 	if pageID == "" || canonicalID(pageID) != pageID || isFile && canonicalID(fileID) == "" {
-		return document{}, source.Errorf(source.ErrNotFound, "%q is not the key of a Notion page or file", key)
+		return document{}, errclass.Errorf(errclass.ErrNotFound, "%q is not the key of a Notion page or file", key)
 	}
 	page, err := a.get(ctx, ref{kindPage, pageID})
 	if err != nil {
@@ -69,7 +70,7 @@ func (a *api) find(ctx context.Context, key string) (document, error) {
 	}
 	n := a.nodeOf(page)
 	if n.State == trashed {
-		return document{}, source.Errorf(source.ErrNotFound, "page %s is in the trash", pageID)
+		return document{}, errclass.Errorf(errclass.ErrNotFound, "page %s is in the trash", pageID)
 	}
 	tree := newTree(a.store)
 	if stored, err := tree.get(ctx, pageID); err != nil {
@@ -109,9 +110,9 @@ func (a *api) place(ctx context.Context, n *node, tree *tree) (place, error) {
 	case err != nil || at.inside:
 		return at, err
 	case at.circular:
-		return at, source.Errorf(source.ErrPermanent, "page %s lies more than %d levels deep: move it up", n.ID, maxDepth)
+		return at, errclass.Errorf(errclass.ErrPermanent, "page %s lies more than %d levels deep: move it up", n.ID, maxDepth)
 	}
-	return at, source.Errorf(source.ErrNotFound, "page %s is outside the source's root, or under a page in the trash", n.ID)
+	return at, errclass.Errorf(errclass.ErrNotFound, "page %s is outside the source's root, or under a page in the trash", n.ID)
 }
 
 // findFile returns one of a page's files with a new link.
@@ -119,7 +120,7 @@ func (a *api) findFile(ctx context.Context, page *node, id string) (file, error)
 	if i := indexOf(page.PropertyFiles, id); i >= 0 {
 		return page.PropertyFiles[i], nil
 	}
-	gone := source.Errorf(source.ErrNotFound, "file %s is no longer on page %s", id, page.ID)
+	gone := errclass.Errorf(errclass.ErrNotFound, "file %s is no longer on page %s", id, page.ID)
 	if canonicalID(id) != id {
 		return file{}, gone
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // rowQuery is a read of all the rows of a data source. Notion ends a query at
@@ -105,7 +105,7 @@ func (l *listing) exploreRows(ctx context.Context, n *node, t *task) (done bool,
 	for !done && l.replies < stepRequests {
 		rows, err := readList[object](ctx, l.api, n.path()+"/query", t.Query.request())
 		switch {
-		case errors.Is(err, source.ErrNotFound):
+		case errors.Is(err, errclass.ErrNotFound):
 			l.queue(lookUp, n.ref)
 			l.queue(later, n.ref)
 			return true, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -55,7 +56,7 @@ func (l *listing) searchPage(ctx context.Context, request searchRequest) (over b
 		return true, nil
 	}
 	if found.capped() && found.Next == "" && !pastMark && l.Phase == searchNewest && !l.full() {
-		return false, source.Errorf(source.ErrCursorExpired, "more pages changed than Notion's search will show")
+		return false, errclass.Errorf(errclass.ErrCursorExpired, "more pages changed than Notion's search will show")
 	}
 	l.Capped = l.Capped || found.capped() && l.full()
 	l.Position = found.Next

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -51,7 +53,7 @@ const (
 
 // work does a batch of the most urgent job, and reports whether none was left.
 func (l *listing) work(ctx context.Context) (over bool, err error) {
-	names, tasks, err := scan[task](ctx, l.tree, taskShelf, source.Span{Through: string(later)})
+	names, tasks, err := scan[task](ctx, l.tree, taskShelf, keyrange.Span{Through: string(later)})
 	if err != nil || len(tasks) == 0 {
 		return true, err
 	}
@@ -77,7 +79,7 @@ func (l *listing) work(ctx context.Context) (over bool, err error) {
 			continue
 		}
 		l.tree.writeLast(taskShelf, names[i], t)
-		if _, throttled := errors.AsType[*source.ThrottledError](err); throttled && (i > 0 || l.replies > 0) {
+		if _, throttled := errors.AsType[*errclass.ThrottledError](err); throttled && (i > 0 || l.replies > 0) {
 			return false, nil // What was done is kept; the next call meets the wait.
 		}
 		return false, err
@@ -87,7 +89,7 @@ func (l *listing) work(ctx context.Context) (over bool, err error) {
 
 // postpone reports that the keys under a prefix could not be listed, and has the next listing try again.
 func (l *listing) postpone(subject ref, prefix string, err error) {
-	l.notify(notice{Gap: prefix, Reason: err.Error(), Permanent: errors.Is(err, source.ErrPermanent)})
+	l.notify(notice{Gap: prefix, Reason: err.Error(), Permanent: errors.Is(err, errclass.ErrPermanent)})
 	l.queue(later, subject)
 }
 

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 // The shelves of the Store. Their names carry the version of their format.
@@ -32,7 +33,7 @@ func borrowerLinks(lenderID string) string { return lenderID + ">" }
 // change calls for, then the change, and last the end of the task that found it.
 // So a change is either found again or already has its work queued.
 type tree struct {
-	store source.Store
+	store kv.Store
 	nodes map[string]*node // nil where there is none
 	dirty map[string]bool
 	held  map[slot]write
@@ -45,7 +46,7 @@ type write struct {
 	last  bool
 }
 
-func newTree(store source.Store) *tree {
+func newTree(store kv.Store) *tree {
 	return &tree{store: store, nodes: map[string]*node{}, dirty: map[string]bool{}, held: map[slot]write{}}
 }
 
@@ -59,7 +60,7 @@ func (t *tree) load(ctx context.Context, ids ...string) error {
 		if len(ids) == 0 {
 			return nil
 		}
-		values, err := source.ShelfOf[node](t.store, nodeShelf).Get(ctx, ids...)
+		values, err := kv.NewTable[node](t.store, nodeShelf).Get(ctx, ids...)
 		if err != nil {
 			return err
 		}
@@ -84,7 +85,7 @@ func (t *tree) get(ctx context.Context, id string) (*node, error) {
 }
 
 func (t *tree) empty(ctx context.Context) (bool, error) {
-	for _, err := range t.store.Scan(ctx, nodeShelf, source.Span{}) {
+	for _, err := range t.store.Scan(ctx, nodeShelf, keyrange.Span{}) {
 		return false, err
 	}
 	return true, nil
@@ -130,12 +131,12 @@ func (t *tree) flush(ctx context.Context) error {
 		shelf string
 		last  bool
 	}{{bindingShelf, false}, {linkShelf, false}, {taskShelf, false}, {outboxShelf, false}, {nodeShelf, false}, {linkShelf, true}, {taskShelf, true}} {
-		var entries []source.Entry
+		var entries []kv.Entry
 		for at, w := range t.held {
 			if at.shelf != stage.shelf || w.last != stage.last {
 				continue
 			}
-			entry := source.Entry{Name: at.name}
+			entry := kv.Entry{Name: at.name}
 			if w.value != nil {
 				var err error
 				if entry.Value, err = json.Marshal(w.value); err != nil {
@@ -147,7 +148,7 @@ func (t *tree) flush(ctx context.Context) error {
 		if len(entries) == 0 {
 			continue
 		}
-		slices.SortFunc(entries, func(a, b source.Entry) int { return strings.Compare(a.Name, b.Name) })
+		slices.SortFunc(entries, func(a, b kv.Entry) int { return strings.Compare(a.Name, b.Name) })
 		if err := t.store.Put(ctx, stage.shelf, entries...); err != nil {
 			return err
 		}
@@ -161,8 +162,8 @@ func (t *tree) flush(ctx context.Context) error {
 const batchSize = 250
 
 // scan returns the first batch of a span, as of the last flush.
-func scan[T any](ctx context.Context, t *tree, shelf string, span source.Span) (names []string, values []T, err error) {
-	entries, err := source.ShelfOf[T](t.store, shelf).First(ctx, span, batchSize)
+func scan[T any](ctx context.Context, t *tree, shelf string, span keyrange.Span) (names []string, values []T, err error) {
+	entries, err := kv.NewTable[T](t.store, shelf).First(ctx, span, batchSize)
 	for _, entry := range entries {
 		names, values = append(names, entry.Name), append(values, entry.Value)
 	}
@@ -172,7 +173,7 @@ func scan[T any](ctx context.Context, t *tree, shelf string, span source.Span) (
 // linked returns the next batch of the nodes that are linked under a prefix, and
 // the ID to continue after, which is empty at the end.
 func (t *tree) linked(ctx context.Context, prefix, after string) (nodes []*node, next string, err error) {
-	_, refs, err := scan[ref](ctx, t, linkShelf, source.UnderAfter(prefix, after))
+	_, refs, err := scan[ref](ctx, t, linkShelf, keyrange.UnderAfter(prefix, after))
 	if err != nil {
 		return nil, "", err
 	}

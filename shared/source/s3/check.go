@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -35,7 +36,7 @@ type findings struct {
 // the policies that a bucket needs if it is another account's or uses KMS.
 func (s *Source) Check(ctx context.Context) (advice []string, err error) {
 	found, err := s.sample(ctx)
-	if refused, ok := errors.AsType[*refusal](err); ok && errors.Is(err, source.ErrPermanent) {
+	if refused, ok := errors.AsType[*refusal](err); ok && errors.Is(err, errclass.ErrPermanent) {
 		found.encrypted, found.kmsKey = refused.isAboutKMS(), keyARN.FindString(refused.Message)
 		found.denied = !found.encrypted && refused.Code == "AccessDenied"
 	}
@@ -82,7 +83,7 @@ func (s *Source) sample(ctx context.Context) (findings, error) {
 			r.header = http.Header{"Range": {"bytes=0-0"}}
 		}
 		response, err := s.open(ctx, r)
-		if errors.Is(err, source.ErrUnavailable) || errors.Is(err, source.ErrNotFound) {
+		if errors.Is(err, errclass.ErrUnavailable) || errors.Is(err, errclass.ErrNotFound) {
 			continue
 		} else if err != nil {
 			return findings{}, err

@@ -19,6 +19,7 @@ import (
 	"github.com/aws/smithy-go/encoding/httpbinding"
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -106,7 +107,7 @@ func (c *client) do(ctx context.Context, r request, accept func(*http.Response) 
 		case refused != nil && refused.isThrottle():
 			c.gate.Pause(ctx, refused.retryAfter)
 			if last {
-				return &source.ThrottledError{Wait: max(refused.retryAfter, time.Second)}
+				return &errclass.ThrottledError{Wait: max(refused.retryAfter, time.Second)}
 			}
 		case last:
 			return err
@@ -127,7 +128,7 @@ func (c *client) do(ctx context.Context, r request, accept func(*http.Response) 
 }
 
 func isPassing(err error) bool {
-	for _, kind := range []error{source.ErrNotFound, source.ErrCursorExpired, source.ErrAuth, source.ErrPermanent, source.ErrUnavailable} {
+	for _, kind := range []error{errclass.ErrNotFound, errclass.ErrCursorExpired, errclass.ErrAuth, errclass.ErrPermanent, errclass.ErrUnavailable} {
 		if errors.Is(err, kind) {
 			return false
 		}
@@ -142,7 +143,7 @@ func (c *client) attempt(ctx context.Context, r request, via *route, accept func
 	}
 	response, err := c.transport.RoundTrip(signed)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return source.Errorf(source.ErrPermanent, "%s: %w: name its authority's certificate in AWS_CA_BUNDLE", via.base.Host, err)
+		return errclass.Errorf(errclass.ErrPermanent, "%s: %w: name its authority's certificate in AWS_CA_BUNDLE", via.base.Host, err)
 	} else if err != nil {
 		return fmt.Errorf("no answer from %s, so check the endpoint and the network: %w", via.base.Host, err)
 	}

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/s3/s3test"
 )
@@ -26,17 +27,17 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		kind  error
 		text  string
 	}{
-		{s3test.Fault{Status: 404, Code: "NoSuchBucket"}, source.ErrPermanent, "bucket does not exist"},
-		{s3test.Fault{Status: 404}, source.ErrPermanent, "check the endpoint"},
-		{s3test.Fault{Status: 403, Code: "InvalidAccessKeyId"}, source.ErrAuth, "access key ID"},
-		{s3test.Fault{Status: 403, Code: "SignatureDoesNotMatch"}, source.ErrAuth, "secret access key"},
-		{s3test.Fault{Status: 403, Code: "RequestTimeTooSkewed"}, source.ErrPermanent, "clock"},
-		{s3test.Fault{Status: 403, Code: "InvalidObjectState"}, source.ErrUnavailable, "restore it"},
-		{s3test.Fault{Status: 400, Code: "KMS.DisabledException"}, source.ErrPermanent, "kms:Decrypt"},
-		{s3test.Fault{Status: 400, Code: "Odd", Message: "two\nlines"}, source.ErrPermanent, `Odd: two\nlines`},
-		{s3test.Fault{Status: 307, Header: http.Header{"Location": {"http://127.0.0.1:1/"}}}, source.ErrPermanent, "served elsewhere"},
-		{s3test.ExpiredToken, source.ErrAuth, "have expired"},
-		{s3test.AccessDenied, source.ErrPermanent, "s3:GetObject"},
+		{s3test.Fault{Status: 404, Code: "NoSuchBucket"}, errclass.ErrPermanent, "bucket does not exist"},
+		{s3test.Fault{Status: 404}, errclass.ErrPermanent, "check the endpoint"},
+		{s3test.Fault{Status: 403, Code: "InvalidAccessKeyId"}, errclass.ErrAuth, "access key ID"},
+		{s3test.Fault{Status: 403, Code: "SignatureDoesNotMatch"}, errclass.ErrAuth, "secret access key"},
+		{s3test.Fault{Status: 403, Code: "RequestTimeTooSkewed"}, errclass.ErrPermanent, "clock"},
+		{s3test.Fault{Status: 403, Code: "InvalidObjectState"}, errclass.ErrUnavailable, "restore it"},
+		{s3test.Fault{Status: 400, Code: "KMS.DisabledException"}, errclass.ErrPermanent, "kms:Decrypt"},
+		{s3test.Fault{Status: 400, Code: "Odd", Message: "two\nlines"}, errclass.ErrPermanent, `Odd: two\nlines`},
+		{s3test.Fault{Status: 307, Header: http.Header{"Location": {"http://127.0.0.1:1/"}}}, errclass.ErrPermanent, "served elsewhere"},
+		{s3test.ExpiredToken, errclass.ErrAuth, "have expired"},
+		{s3test.AccessDenied, errclass.ErrPermanent, "s3:GetObject"},
 	} {
 		f := newFixture(t, "a")
 		f.fail(s3test.Get, 1, test.fault)
@@ -52,7 +53,7 @@ func TestAnArchivedObjectIsListedButUnavailable(t *testing.T) {
 	src := f.open()
 	f.wantPaths(src, "a")
 	_, _, err := f.read(src, keyPrefix+"a")
-	f.wantError(err, source.ErrUnavailable, "archived")
+	f.wantError(err, errclass.ErrUnavailable, "archived")
 }
 
 func TestOnlyA404FromABucketThatAnswersIsAbsence(t *testing.T) {
@@ -60,17 +61,17 @@ func TestOnlyA404FromABucketThatAnswersIsAbsence(t *testing.T) {
 	src := f.open()
 	for range 3 {
 		_, err := src.Lookup(t.Context(), keyPrefix+"a")
-		f.wantError(err, source.ErrNotFound, "no such object")
+		f.wantError(err, errclass.ErrNotFound, "no such object")
 	}
 	f.wantRequests(map[s3test.Kind]int{s3test.Head: 3, s3test.List: 1})
 
 	f.fail(s3test.Head, 1, s3test.AccessDenied)
 	_, err := src.Lookup(t.Context(), keyPrefix+"a")
-	f.wantError(err, source.ErrPermanent, "denied")
+	f.wantError(err, errclass.ErrPermanent, "denied")
 
 	f.server.DeleteBucket("docs")
 	_, err = f.open().Lookup(t.Context(), keyPrefix+"a")
-	f.wantError(err, source.ErrPermanent, "bucket does not exist")
+	f.wantError(err, errclass.ErrPermanent, "bucket does not exist")
 }
 
 func TestEveryAttemptPassesTheGate(t *testing.T) {
@@ -89,14 +90,14 @@ func TestLastingThrottlingGoesBackToTheQueue(t *testing.T) {
 	f := newFixture(t, "a")
 	f.fail(s3test.Head, 100, s3test.Fault{Status: 503, Header: http.Header{"Retry-After": {"120"}}})
 	_, err := f.open().Lookup(t.Context(), keyPrefix+"a")
-	if throttled, ok := errors.AsType[*source.ThrottledError](err); !ok || throttled.Wait != 2*time.Minute || f.gate().Pauses()[0] != 2*time.Minute {
+	if throttled, ok := errors.AsType[*errclass.ThrottledError](err); !ok || throttled.Wait != 2*time.Minute || f.gate().Pauses()[0] != 2*time.Minute {
 		t.Errorf("got %v after pauses %v", err, f.gate().Pauses())
 	}
 }
 
 type closedGate struct{ source.Gate }
 
-func (closedGate) Wait(context.Context, int) error { return &source.ThrottledError{Wait: time.Hour} }
+func (closedGate) Wait(context.Context, int) error { return &errclass.ThrottledError{Wait: time.Hour} }
 
 func TestAClosedGateStopsTheRequest(t *testing.T) {
 	f := newFixture(t, "a")
@@ -213,7 +214,7 @@ func TestAPrivateAuthorityMustBeNamed(t *testing.T) {
 	defer server.Close()
 	f.options.Endpoint = server.URL
 	_, err := f.open().ListKeys(t.Context(), source.ListRequest{})
-	f.wantError(err, source.ErrPermanent, "AWS_CA_BUNDLE")
+	f.wantError(err, errclass.ErrPermanent, "AWS_CA_BUNDLE")
 
 	bundle := filepath.Join(t.TempDir(), "ca.pem")
 	f.must(os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))

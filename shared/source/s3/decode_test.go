@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 )
 
 // usualListings are in the styles of AWS, MinIO and Google.
@@ -86,7 +86,7 @@ func BenchmarkPage(b *testing.B) {
 		for b.Loop() {
 			answer, err := d.decode(body)
 			f.must(err)
-			_, err = src.pageOf(answer, cursor{}, source.Span{})
+			_, err = src.pageOf(answer, cursor{}, keyrange.Span{})
 			f.must(err)
 		}
 	})

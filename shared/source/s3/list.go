@@ -14,6 +14,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -34,7 +36,7 @@ func parseCursor(text string) (cursor, error) {
 	escaped, token, _ := strings.Cut(text, " ")
 	last, err := url.QueryUnescape(escaped)
 	if text != "" && (token == "" || err != nil) {
-		return cursor{}, source.Errorf(source.ErrCursorExpired, "the stored cursor is not a bucket's")
+		return cursor{}, errclass.Errorf(errclass.ErrCursorExpired, "the stored cursor is not a bucket's")
 	}
 	return cursor{last: last, token: token}, nil
 }
@@ -113,16 +115,16 @@ func (s *Source) list(ctx context.Context, query url.Values, header http.Header,
 	})
 }
 
-func (s *Source) pageOf(answer *listing, at cursor, span source.Span) (source.Page, error) {
+func (s *Source) pageOf(answer *listing, at cursor, span keyrange.Span) (source.Page, error) {
 	page := source.Page{Records: make([]source.Record, 0, len(answer.Contents))}
 	last := s.keyPrefix + at.last
 	for i := range answer.Contents {
 		record, err := s.recordOf(&answer.Contents[i], string(answer.EncodingType) == "url")
 		if err != nil {
-			return source.Page{}, source.Errorf(source.ErrPermanent, "the listing of %s has a faulty entry, %.200q: %w", s.address, answer.Contents[i].Key, err)
+			return source.Page{}, errclass.Errorf(errclass.ErrPermanent, "the listing of %s has a faulty entry, %.200q: %w", s.address, answer.Contents[i].Key, err)
 		}
 		if record.Key <= last {
-			return source.Page{}, source.Errorf(source.ErrPermanent, "the store lists %q after %q, and only stores that list in byte order are supported", record.Key, last)
+			return source.Page{}, errclass.Errorf(errclass.ErrPermanent, "the store lists %q after %q, and only stores that list in byte order are supported", record.Key, last)
 		}
 		if last = record.Key; span.Contains(last) && record.Path != "" && !isPlaceholder(last, record.Size) {
 			page.Records = append(page.Records, record)
@@ -135,7 +137,7 @@ func (s *Source) pageOf(answer *listing, at cursor, span source.Span) (source.Pa
 		return page, nil
 	}
 	if len(answer.NextContinuationToken) == 0 {
-		return source.Page{}, source.Errorf(source.ErrPermanent, "the listing of %s is unfinished but has no continuation token: the store must support ListObjectsV2", s.address)
+		return source.Page{}, errclass.Errorf(errclass.ErrPermanent, "the listing of %s is unfinished but has no continuation token: the store must support ListObjectsV2", s.address)
 	}
 	page.Cursor = cursor{last: last[len(s.keyPrefix):], token: string(answer.NextContinuationToken)}.String()
 	return page, nil

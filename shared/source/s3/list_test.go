@@ -8,7 +8,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/s3/s3test"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -78,7 +80,7 @@ func TestAPrefixIsAFolderAndPlaceholdersAreNoDocuments(t *testing.T) {
 	f.wantPaths(src, "a.md", "odd/")
 	for _, key := range []string{keyPrefix, keyPrefix + "sub/", "s3:docs:in-old/b.md", "r2:docs:in/a.md"} {
 		_, err := src.Lookup(t.Context(), key)
-		f.wantError(err, source.ErrNotFound, key)
+		f.wantError(err, errclass.ErrNotFound, key)
 	}
 }
 
@@ -120,15 +122,15 @@ func TestASpanCostsNoMoreRequestsThanItMust(t *testing.T) {
 	f.server.SetPageSize(2)
 	src := f.open()
 	for _, test := range []struct {
-		span           source.Span
+		span           keyrange.Span
 		keys, requests int
 	}{
-		{source.Span{}, 7, 4},
-		{source.Span{Through: keyPrefix + "d"}, 4, 2},
-		{source.Span{After: keyPrefix + "b\x00", Through: keyPrefix + "cc"}, 1, 1},
-		{source.Span{After: keyPrefix + "e" + strings.Repeat("é", 600)}, 2, 1},
-		{source.Span{Through: keyPrefix}, 0, 0},
-		{source.Span{After: "s3:docs:in0"}, 0, 0},
+		{keyrange.Span{}, 7, 4},
+		{keyrange.Span{Through: keyPrefix + "d"}, 4, 2},
+		{keyrange.Span{After: keyPrefix + "b\x00", Through: keyPrefix + "cc"}, 1, 1},
+		{keyrange.Span{After: keyPrefix + "e" + strings.Repeat("é", 600)}, 2, 1},
+		{keyrange.Span{Through: keyPrefix}, 0, 0},
+		{keyrange.Span{After: "s3:docs:in0"}, 0, 0},
 	} {
 		keys := 0
 		for request, more := (source.ListRequest{Span: test.span}), true; more; more = request.Cursor != "" {
@@ -168,10 +170,10 @@ func TestAFaultyAnswerIsNeverAShortListing(t *testing.T) {
 	}{
 		"cut short":      {strings.TrimSuffix(whole, "</ListBucketResult>"), nil, "not a whole S3 listing"},
 		"a web page":     {"<html><body>Sign in</body></html>", nil, "not a whole S3 listing"},
-		"no token":       {listingXML(true, entryXML("in/a")), source.ErrPermanent, "ListObjectsV2"},
-		"out of order":   {listingXML(false, entryXML("in/b")+entryXML("in/a")), source.ErrPermanent, "byte order"},
-		"another prefix": {listingXML(false, entryXML("out/a")), source.ErrPermanent, "not under the prefix"},
-		"a bad size":     {strings.Replace(whole, ">4<", "><", 1), source.ErrPermanent, "faulty entry"},
+		"no token":       {listingXML(true, entryXML("in/a")), errclass.ErrPermanent, "ListObjectsV2"},
+		"out of order":   {listingXML(false, entryXML("in/b")+entryXML("in/a")), errclass.ErrPermanent, "byte order"},
+		"another prefix": {listingXML(false, entryXML("out/a")), errclass.ErrPermanent, "not under the prefix"},
+		"a bad size":     {strings.Replace(whole, ">4<", "><", 1), errclass.ErrPermanent, "faulty entry"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -186,7 +188,7 @@ func TestARefusedTokenHasExpired(t *testing.T) {
 	f := newFixture(t)
 	for _, text := range []string{"nonsense", cursor{token: "stale"}.String()} {
 		_, err := f.open().ListKeys(t.Context(), source.ListRequest{Cursor: text})
-		f.wantError(err, source.ErrCursorExpired, "")
+		f.wantError(err, errclass.ErrCursorExpired, "")
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/tidemark-sync/tidemark/shared/awsclient"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/s3/s3test"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -85,7 +87,7 @@ func TestMinIOKeysBodiesAndBounds(t *testing.T) {
 		}
 	}
 	for _, tail := range []string{"\x00", "/.", "/..", "/.. ", "//", "/", "[x:1]", "\U0010ffff", strings.Repeat("é", 600)} {
-		page, err := src.ListKeys(t.Context(), source.ListRequest{Span: source.Span{After: keys[1] + tail}})
+		page, err := src.ListKeys(t.Context(), source.ListRequest{Span: keyrange.Span{After: keys[1] + tail}})
 		if err != nil || len(page.Records) != 2 {
 			t.Errorf("after a key and %.9q: %d records, %v", tail, len(page.Records), err)
 		}
@@ -100,10 +102,10 @@ func TestMinIORefusalsNameTheCause(t *testing.T) {
 		kind    error
 		text    string
 	}{
-		{Options{AccessKeyID: "nobody", SecretAccessKey: "testtest"}, m.name, source.ErrAuth, "access key ID"},
-		{Options{AccessKeyID: "test", SecretAccessKey: "mistyped"}, m.name, source.ErrAuth, "secret access key"},
-		{Options{Endpoint: os.Getenv("TIDEMARK_TEST_MINIO") + "/" + m.name}, m.name, source.ErrPermanent, "bucket's name out of endpoint"},
-		{Options{}, m.name + "-typo", source.ErrPermanent, "bucket does not exist"},
+		{Options{AccessKeyID: "nobody", SecretAccessKey: "testtest"}, m.name, errclass.ErrAuth, "access key ID"},
+		{Options{AccessKeyID: "test", SecretAccessKey: "mistyped"}, m.name, errclass.ErrAuth, "secret access key"},
+		{Options{Endpoint: os.Getenv("TIDEMARK_TEST_MINIO") + "/" + m.name}, m.name, errclass.ErrPermanent, "bucket's name out of endpoint"},
+		{Options{}, m.name + "-typo", errclass.ErrPermanent, "bucket does not exist"},
 	} {
 		m.options, m.env.Address = test.options, "s3://"+test.bucket
 		_, err := m.open().Check(t.Context())

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -48,7 +49,7 @@ func (s *Source) confirmBucket(ctx context.Context) error {
 func (s *Source) read(ctx context.Context, method, key string) (source.Value, error) {
 	object, ours := strings.CutPrefix(key, s.keyPrefix)
 	if !ours || !s.covers(object) {
-		return source.Value{}, source.Errorf(source.ErrNotFound, "%q is not a key of %s", key, s.address)
+		return source.Value{}, errclass.Errorf(errclass.ErrNotFound, "%q is not a key of %s", key, s.address)
 	}
 	response, err := s.open(ctx, request{method: method, object: object})
 	if err == nil && wasUnzipped(response.Header) {
@@ -60,14 +61,14 @@ func (s *Source) read(ctx context.Context, method, key string) (source.Value, er
 	}
 	if isPlaceholder(object, response.ContentLength) {
 		response.Body.Close()
-		return source.Value{}, source.Errorf(source.ErrNotFound, "%q is a folder's placeholder", key)
+		return source.Value{}, errclass.Errorf(errclass.ErrNotFound, "%q is a folder's placeholder", key)
 	}
 	modified, _ := http.ParseTime(response.Header.Get("Last-Modified")) // zero is unknown
 	etag := strings.TrimPrefix(response.Header.Get("Etag"), "W/")
 	record := s.record(object, etag, max(response.ContentLength, 0), modified)
 	if record.LeftOut != "" && method == http.MethodGet {
 		response.Body.Close()
-		return source.Value{}, source.Errorf(source.ErrNotFound, "%q is left out: %s", key, record.LeftOut)
+		return source.Value{}, errclass.Errorf(errclass.ErrNotFound, "%q is left out: %s", key, record.LeftOut)
 	}
 	return source.Value{Record: record, ContentType: contentType(response.Header), Body: body{response.Body, record.URL}}, nil
 }

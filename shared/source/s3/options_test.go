@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/s3/s3test"
 )
@@ -82,7 +83,7 @@ func TestAbsentCredentialsAreNamed(t *testing.T) {
 	}
 	for _, f.options.RoleARN = range []string{"", testRole} {
 		_, err := f.open().ListKeys(t.Context(), source.ListRequest{})
-		f.wantError(err, source.ErrAuth, "no AWS credentials were found: set AWS_PROFILE")
+		f.wantError(err, errclass.ErrAuth, "no AWS credentials were found: set AWS_PROFILE")
 	}
 	f.wantRequests(nil)
 }
@@ -105,7 +106,7 @@ func TestARoleIsAssumedWithTheSourcesOwnKeys(t *testing.T) {
 	f.wantPaths(f.open(), "a")
 	f.options.ExternalID = "other"
 	_, err := f.open().ListKeys(t.Context(), source.ListRequest{})
-	f.wantError(err, source.ErrAuth, "trust policy")
+	f.wantError(err, errclass.ErrAuth, "trust policy")
 }
 
 func FuzzAddress(f *testing.F) {

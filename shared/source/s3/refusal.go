@@ -14,7 +14,7 @@ import (
 
 	"github.com/aws/smithy-go"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 const maxRefusalBytes = 64 << 10
@@ -69,43 +69,43 @@ func (r *refusal) explain(where address, asked request) error {
 	if bodiless && r.status == http.StatusServiceUnavailable {
 		r.Code = "SlowDown"
 	}
-	fail := func(kind error, cause string) error { return source.Errorf(kind, "%s: %s (%w)", subject, cause, r) }
+	fail := func(kind error, cause string) error { return errclass.Errorf(kind, "%s: %s (%w)", subject, cause, r) }
 
 	switch {
 	case r.status >= http.StatusInternalServerError && r.status != http.StatusNotImplemented, r.status == http.StatusRequestTimeout, r.Code == "RequestTimeout":
 		return fmt.Errorf("%s: the service failed (%w)", subject, r)
 	case r.Code == "NoSuchBucket":
-		return fail(source.ErrPermanent, "the bucket does not exist: check its name and the endpoint")
+		return fail(errclass.ErrPermanent, "the bucket does not exist: check its name and the endpoint")
 	case asked.object != "" && r.status == http.StatusNotFound && (r.Code == "NoSuchKey" || bodiless):
-		return fail(source.ErrNotFound, "no such object")
+		return fail(errclass.ErrNotFound, "no such object")
 	case r.Code == "NoSuchKey": // the store took the listing for a read of an object named after the bucket
-		return fail(source.ErrPermanent, "the endpoint already leads into a bucket: leave the bucket's name out of endpoint")
+		return fail(errclass.ErrPermanent, "the endpoint already leads into a bucket: leave the bucket's name out of endpoint")
 	case r.Code == "InvalidObjectState":
-		return fail(source.ErrUnavailable, "the object is archived: restore it to have it synced")
+		return fail(errclass.ErrUnavailable, "the object is archived: restore it to have it synced")
 	case r.Code == "InvalidRequest" && strings.Contains(r.Message, "Server Side Encryption"):
-		return fail(source.ErrUnavailable, "the object is encrypted with a key that only its writer holds (SSE-C)")
+		return fail(errclass.ErrUnavailable, "the object is encrypted with a key that only its writer holds (SSE-C)")
 	case r.Code == "ExpiredToken", r.Code == "TokenRefreshRequired":
-		return fail(source.ErrAuth, "the credentials have expired: renew them, with `aws sso login` or a new session token")
+		return fail(errclass.ErrAuth, "the credentials have expired: renew them, with `aws sso login` or a new session token")
 	case r.Code == "InvalidAccessKeyId", r.Code == "InvalidToken", r.Code == "InvalidTokenId", r.status == http.StatusUnauthorized:
-		return fail(source.ErrAuth, "the credentials are not known here: check the access key ID, the session token and the endpoint")
+		return fail(errclass.ErrAuth, "the credentials are not known here: check the access key ID, the session token and the endpoint")
 	case r.Code == "SignatureDoesNotMatch":
-		return fail(source.ErrAuth, "the credentials were refused: check the secret access key")
+		return fail(errclass.ErrAuth, "the credentials were refused: check the secret access key")
 	case r.Code == "RequestTimeTooSkewed":
-		return fail(source.ErrPermanent, "this machine's clock is too far from the service's: set it right")
+		return fail(errclass.ErrPermanent, "this machine's clock is too far from the service's: set it right")
 	case r.isAboutKMS():
-		return fail(source.ErrPermanent, "its KMS key cannot be used: enable the key and grant kms:Decrypt, as `tidemark check` shows")
+		return fail(errclass.ErrPermanent, "its KMS key cannot be used: enable the key and grant kms:Decrypt, as `tidemark check` shows")
 	case r.status == http.StatusForbidden:
-		return fail(source.ErrPermanent, "access is denied: grant these credentials "+permission+", as `tidemark check` shows")
+		return fail(errclass.ErrPermanent, "access is denied: grant these credentials "+permission+", as `tidemark check` shows")
 	case r.status < http.StatusBadRequest, r.Code == "AuthorizationHeaderMalformed":
-		return fail(source.ErrPermanent, "the bucket is served elsewhere: set its region or endpoint")
+		return fail(errclass.ErrPermanent, "the bucket is served elsewhere: set its region or endpoint")
 	case r.Code == "InvalidArgument" && strings.Contains(asked.query, tokenParameter):
-		return fail(source.ErrCursorExpired, "the listing cannot be continued")
+		return fail(errclass.ErrCursorExpired, "the listing cannot be continued")
 	case bodiless && r.status == http.StatusBadRequest:
-		return fail(source.ErrAuth, "the request was refused, most often for expired credentials: renew them")
+		return fail(errclass.ErrAuth, "the request was refused, most often for expired credentials: renew them")
 	case r.Code == "":
-		return fail(source.ErrPermanent, "the answer is not S3's: check the endpoint")
+		return fail(errclass.ErrPermanent, "the answer is not S3's: check the endpoint")
 	}
-	return fail(source.ErrPermanent, "the request was refused")
+	return fail(errclass.ErrPermanent, "the request was refused")
 }
 
 func explainCredentials(err error) error {
@@ -116,12 +116,12 @@ func explainCredentials(err error) error {
 	}
 	switch _, offline := errors.AsType[*net.OpError](err); {
 	case operation != nil && operation.ServiceID == "ec2imds": // the last place that the SDK looks
-		return source.Errorf(source.ErrAuth, "no AWS credentials were found: set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
+		return errclass.Errorf(errclass.ErrAuth, "no AWS credentials were found: set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
 			"or give the source access_key_id and secret_access_key")
 	case offline:
 		return fmt.Errorf("get AWS credentials: %w", err)
 	case operation != nil && operation.OperationName == "AssumeRole":
-		return source.Errorf(source.ErrAuth, "cannot assume the role, so check role_arn, external_id and the role's trust policy: %w", err)
+		return errclass.Errorf(errclass.ErrAuth, "cannot assume the role, so check role_arn, external_id and the role's trust policy: %w", err)
 	}
-	return source.Errorf(source.ErrAuth, "cannot get AWS credentials, so sign in again or check the profile: %w", err)
+	return errclass.Errorf(errclass.ErrAuth, "cannot get AWS credentials, so sign in again or check the profile: %w", err)
 }

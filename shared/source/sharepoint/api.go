@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -86,7 +87,7 @@ func (a *api) open(ctx context.Context, c call) (*http.Response, error) {
 	}
 	request, err := http.NewRequestWithContext(context.WithValue(ctx, callKey{}, c), method, c.link, body)
 	if err != nil || !web.SameOrigin(a.base, request.URL) {
-		return nil, source.Errorf(source.ErrPermanent, "%s: the service gave a link that leads away from %s; check endpoint", c.what, a.base.Host)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%s: the service gave a link that leads away from %s; check endpoint", c.what, a.base.Host)
 	}
 	request.Header.Set("Accept", "application/json")
 	if c.post != nil {
@@ -121,7 +122,7 @@ func (a *api) isolate(ctx context.Context, err error) error {
 	}
 	switch elsewhere := a.do(ctx, call{what: answer.what, link: a.probe, cost: costList}, &struct{}{}); {
 	case elsewhere == nil || lasting(elsewhere):
-		return source.Errorf(source.ErrPermanent, "%w; the token is good elsewhere, so the site shuts the app out: "+
+		return errclass.Errorf(errclass.ErrPermanent, "%w; the token is good elsewhere, so the site shuts the app out: "+
 			"look at its policies in the SharePoint admin centre, or exclude it", answer)
 	default:
 		return elsewhere
@@ -194,15 +195,15 @@ func failure(what string, status int, body []byte) error {
 	err := &statusError{what: what, status: status, code: errorCode.FindString(reply.Error.Code)}
 	switch {
 	case status == http.StatusUnauthorized:
-		return source.Errorf(source.ErrAuth, "%w; the token has expired, is for another tenant, "+
+		return errclass.Errorf(errclass.ErrAuth, "%w; the token has expired, is for another tenant, "+
 			"or the app lacks an administrator's consent under API permissions", err)
 	case status == http.StatusForbidden:
-		return source.Errorf(source.ErrPermanent, "%w; grant the app Sites.FullControl.All under API permissions, "+
+		return errclass.Errorf(errclass.ErrPermanent, "%w; grant the app Sites.FullControl.All under API permissions, "+
 			"or with Sites.Selected grant it this site", err)
 	case status == http.StatusLocked:
-		return source.Errorf(source.ErrPermanent, "%w; the site is locked or archived: an administrator can open it in the SharePoint admin centre", err)
+		return errclass.Errorf(errclass.ErrPermanent, "%w; the site is locked or archived: an administrator can open it in the SharePoint admin centre", err)
 	case status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusConflict:
-		return source.Errorf(source.ErrPermanent, "%w", err)
+		return errclass.Errorf(errclass.ErrPermanent, "%w", err)
 	}
 	return err
 }
@@ -226,11 +227,11 @@ func refused(err error) bool {
 // confined reports whether a failure concerns only what was asked for, so that
 // other work can go on. Throttling, sign-in, the network and the Store concern everything.
 func confined(err error) bool {
-	return !errors.Is(err, source.ErrAuth) && (statusOf(err) != 0 || errors.Is(err, source.ErrPermanent))
+	return !errors.Is(err, errclass.ErrAuth) && (statusOf(err) != 0 || errors.Is(err, errclass.ErrPermanent))
 }
 
 // lasting reports whether a confined failure will still be there on the next try.
-func lasting(err error) bool { return errors.Is(err, source.ErrPermanent) }
+func lasting(err error) bool { return errors.Is(err, errclass.ErrPermanent) }
 
 func sitePath(id string) string {
 	return "/sites/" + strings.ReplaceAll(url.PathEscape(id), "%2C", ",")

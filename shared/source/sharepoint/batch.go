@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
@@ -106,7 +106,7 @@ func (a *api) exchange(ctx context.Context, calls []call) ([]batchReply, error) 
 		}
 		a.gate.Pause(ctx, longest)
 	}
-	return nil, &source.ThrottledError{Wait: cmp.Or(longest, 30*time.Second)}
+	return nil, &errclass.ThrottledError{Wait: cmp.Or(longest, 30*time.Second)}
 }
 
 func (a *api) post(ctx context.Context, calls []call, chosen []int) ([]batchReply, error) {

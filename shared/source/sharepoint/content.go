@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -53,7 +54,7 @@ func (s *Source) open(ctx context.Context, found document) (source.Value, error)
 		} else if found.library.isPage(found.item.Name) {
 			return s.renderPage(ctx, found)
 		} else if found.item.Malware != nil {
-			return source.Value{}, source.Errorf(source.ErrUnavailable, "SharePoint has flagged the file as malware")
+			return source.Value{}, errclass.Errorf(errclass.ErrUnavailable, "SharePoint has flagged the file as malware")
 		}
 		response, err := s.download(ctx, found) //nolint:bodyclose // The value takes it over.
 		if err != nil && (!errors.Is(err, errLinkRefused) || try == maxDownloadTries) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -60,7 +61,7 @@ func TestARefusedLinkIsReplaced(t *testing.T) {
 
 	w.Fail(graphtest.Fault{Route: graphtest.Download, Status: http.StatusNotFound})
 	_, err := w.open().GetValue(t.Context(), key)
-	if wantError(t, err, "its own download link"); errors.Is(err, source.ErrNotFound) {
+	if wantError(t, err, "its own download link"); errors.Is(err, errclass.ErrNotFound) {
 		t.Error("a dead link counts as a deletion")
 	}
 }
@@ -70,7 +71,7 @@ func TestARefusalIsNotAbsence(t *testing.T) {
 	key := w.docs.Put("a.txt", "text")
 	w.sync()
 	w.Fail(graphtest.Fault{Route: graphtest.GetItem, Status: http.StatusForbidden})
-	if _, err := w.open().Lookup(t.Context(), key); !errors.Is(err, source.ErrPermanent) || errors.Is(err, source.ErrNotFound) {
+	if _, err := w.open().Lookup(t.Context(), key); !errors.Is(err, errclass.ErrPermanent) || errors.Is(err, errclass.ErrNotFound) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -97,7 +98,7 @@ func TestDraftsAndMalwareAreSkipped(t *testing.T) {
 	w.docs.Infect("a.exe")
 	w.sync()
 	for _, key := range keys {
-		if _, err := w.open().GetValue(t.Context(), key); !errors.Is(err, source.ErrUnavailable) {
+		if _, err := w.open().GetValue(t.Context(), key); !errors.Is(err, errclass.ErrUnavailable) {
 			t.Errorf("%s: got %v", w.records[key].Path, err)
 		}
 	}

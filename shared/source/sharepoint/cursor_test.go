@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 )
@@ -21,11 +22,11 @@ func FuzzCursorAndMark(f *testing.F) {
 			if again, err := parseCursor(string(written)); err != nil || again != c || c.Part < 0 || c.Part >= spread {
 				t.Errorf("%q gives %+v, then %+v, %v", text, c, again, err)
 			}
-		} else if !errors.Is(err, source.ErrCursorExpired) {
+		} else if !errors.Is(err, errclass.ErrCursorExpired) {
 			t.Errorf("%q gives %v", text, err)
 		}
 		run, err := parseMark(mark)
-		if again, _ := parseMark(markOf(run)); again != run || run < 0 || err != nil && !errors.Is(err, source.ErrCursorExpired) {
+		if again, _ := parseMark(markOf(run)); again != run || run < 0 || err != nil && !errors.Is(err, errclass.ErrCursorExpired) {
 			t.Errorf("%q gives %d, %v", mark, run, err)
 		}
 	})
@@ -35,7 +36,7 @@ func TestACursorThatOutlivedItsStoreStartsAfresh(t *testing.T) {
 	w := newTenant(t, graphtest.Options{})
 	for _, stage := range []stage{stageDelta, stageRecheck, stageRevisit, stagePrune, "unknown"} {
 		text := fmt.Sprintf(`{"format": %q, "run": 2, "stage": %q, "at": %q}`, format, stage, w.docs.ID)
-		if _, err := w.open().ListKeys(t.Context(), source.ListRequest{Cursor: text}); !errors.Is(err, source.ErrCursorExpired) {
+		if _, err := w.open().ListKeys(t.Context(), source.ListRequest{Cursor: text}); !errors.Is(err, errclass.ErrCursorExpired) {
 			t.Errorf("%s: got %v", stage, err)
 		}
 	}

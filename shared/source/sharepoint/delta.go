@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // preferSharing makes delta mark the items that have their own rules, and
@@ -33,7 +33,7 @@ func (l *listing) takeChangesLink(ctx context.Context, lib *library) error {
 	if err := l.graph.do(ctx, c, &latest); err != nil {
 		return err
 	} else if latest.DeltaLink == "" {
-		return source.Errorf(source.ErrPermanent, "%s: the answer has no delta link; check endpoint", c.what)
+		return errclass.Errorf(errclass.ErrPermanent, "%s: the answer has no delta link; check endpoint", c.what)
 	}
 	l.Stage, l.Changes = stageDelta, latest.DeltaLink
 	return nil
@@ -50,11 +50,11 @@ func (l *listing) delta(ctx context.Context, lib *library) error {
 	var page collection[item]
 	switch err := l.graph.do(ctx, c, &page); {
 	case statusOf(err) == http.StatusGone && l.Link != "", malformed(err) && l.Stage == stageLibrary:
-		return source.Errorf(source.ErrCursorExpired, "%s: Graph asks for a new enumeration", c.what)
+		return errclass.Errorf(errclass.ErrCursorExpired, "%s: Graph asks for a new enumeration", c.what)
 	case err != nil:
 		return err
 	case page.NextLink == "" && page.DeltaLink == "":
-		return source.Errorf(source.ErrPermanent, "%s: the answer has neither a next link nor a delta link; check endpoint", c.what)
+		return errclass.Errorf(errclass.ErrPermanent, "%s: the answer has neither a next link nor a delta link; check endpoint", c.what)
 	}
 	if l.Link == "" || !l.Enumerating && slices.ContainsFunc(page.Value, func(it item) bool { return it.Root == nil }) {
 		if err := l.checkFolder(ctx, lib); err != nil {

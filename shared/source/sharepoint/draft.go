@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // publication describes the newest version of a file or page, which is the one
@@ -68,7 +68,7 @@ func marksDraft(marker identity.Hash) bool { return marker == draftMarker || mar
 // draftError says why a draft is not read, and whether the version synced before it stands.
 func draftError(marker identity.Hash) error {
 	if marker == draftMarker {
-		return source.Errorf(source.ErrUnpublished, "its newest version is a draft, is checked out or awaits approval; it is read once published")
+		return errclass.Errorf(errclass.ErrUnpublished, "its newest version is a draft, is checked out or awaits approval; it is read once published")
 	}
-	return source.Errorf(source.ErrUnavailable, "it is unpublished, is checked out or awaits approval; it is read once published")
+	return errclass.Errorf(errclass.ErrUnavailable, "it is unpublished, is checked out or awaits approval; it is read once published")
 }

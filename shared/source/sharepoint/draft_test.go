@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-sync/tidemark/shared/engine"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 )
 
@@ -91,7 +91,7 @@ func TestADraftSavedUnderADownloadLinkIsNotRead(t *testing.T) {
 		w.docs.Put("a.txt", "draft")
 		w.docs.SetVersion("a.txt", 1, 1)
 	})
-	if _, err := w.open().GetValue(t.Context(), key); !errors.Is(err, source.ErrUnpublished) {
+	if _, err := w.open().GetValue(t.Context(), key); !errors.Is(err, errclass.ErrUnpublished) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
@@ -308,7 +309,7 @@ func TestALateMessageGetsANewLink(t *testing.T) {
 		t.Fatal(err)
 	}
 	stored := []any{stack.Waiting()}
-	for row := range w.rig.Ledger.Scan(t.Context(), "docs", source.Span{}) {
+	for row := range w.rig.Ledger.Scan(t.Context(), "docs", keyrange.Span{}) {
 		stored = append(stored, row.Claim)
 	}
 	w.rig.Advance(90 * time.Minute)

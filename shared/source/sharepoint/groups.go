@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -16,11 +18,11 @@ type mention struct {
 }
 
 // groupsInUse holds the groups that ACLs name. Graph has no such list.
-func (s *Source) groupsInUse() source.Shelf[mention] { return shelfOf[mention](s.store, "groups") }
+func (s *Source) groupsInUse() kv.Table[mention] { return shelfOf[mention](s.store, "groups") }
 
 // dropUnusedGroups ends a listing that has read all rules afresh.
 func (l *listing) dropUnusedGroups(ctx context.Context) error {
-	groups, err := l.groupsInUse().First(ctx, source.Span{}, 0)
+	groups, err := l.groupsInUse().First(ctx, keyrange.Span{}, 0)
 	if err != nil {
 		return err
 	}
@@ -79,12 +81,12 @@ func (r *refresh) step(ctx context.Context) (bool, error) {
 		r.cursor.Nested = nested[1:]
 		return true, r.readDirectoryGroup(ctx, nested[0])
 	}
-	next, err := r.wanted(ctx, source.Span{After: r.cursor.After}, 1)
+	next, err := r.wanted(ctx, keyrange.Span{After: r.cursor.After}, 1)
 	if err != nil || len(next) == 0 {
 		return false, err
 	}
 	if collection, _ := splitRestrictedGroup(next[0]); collection != "" {
-		span := source.Under(restrictedGroup(collection, ""))
+		span := keyrange.Under(restrictedGroup(collection, ""))
 		span.After = max(span.After, r.cursor.After)
 		groups, err := r.wanted(ctx, span, r.src.pageSize)
 		if err != nil || len(groups) == 0 {
@@ -97,7 +99,7 @@ func (r *refresh) step(ctx context.Context) (bool, error) {
 		r.cursor.After = next[0]
 		return true, r.readDirectoryGroup(ctx, next[0])
 	}
-	groups, err := r.wanted(ctx, source.Under(strings.TrimSuffix(next[0], number)), 0)
+	groups, err := r.wanted(ctx, keyrange.Under(strings.TrimSuffix(next[0], number)), 0)
 	if err != nil || len(groups) == 0 {
 		return true, err
 	}
@@ -110,7 +112,7 @@ func (r *refresh) step(ctx context.Context) (bool, error) {
 //
 // One that is only in use can do nothing but admit. So it is no failure to pass
 // over it where the app is known to publish no ACLs, or no site groups.
-func (r *refresh) wanted(ctx context.Context, span source.Span, limit int) ([]string, error) {
+func (r *refresh) wanted(ctx context.Context, span keyrange.Span, limit int) ([]string, error) {
 	roles, err := r.src.graph.signIn.roles(ctx)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
@@ -98,7 +98,7 @@ func TestANamedGroupThatCannotBeSeenFailsAlone(t *testing.T) {
 			test.shrink(w)
 			got := w.groups(group, entraGroup(2))
 			wantError(t, got.Failed[group], test.says)
-			if errors.Is(got.Failed[group], source.ErrPermanent) == test.transient || !cmp.Equal(got.Members, map[string][]string{entraGroup(2): {kim}}) {
+			if errors.Is(got.Failed[group], errclass.ErrPermanent) == test.transient || !cmp.Equal(got.Members, map[string][]string{entraGroup(2): {kim}}) {
 				t.Errorf("got %+v", got)
 			}
 		})

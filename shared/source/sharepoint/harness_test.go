@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -170,11 +171,11 @@ type gate struct {
 
 func (g *gate) Wait(_ context.Context, cost int) error {
 	if wait := g.until.Sub(g.now()); wait > 0 {
-		return &source.ThrottledError{Wait: wait}
+		return &errclass.ThrottledError{Wait: wait}
 	}
 	if g.left -= cost; g.each > 0 && g.left < 0 {
 		g.left = g.each
-		return &source.ThrottledError{Wait: time.Second}
+		return &errclass.ThrottledError{Wait: time.Second}
 	}
 	return nil
 }

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -85,7 +88,7 @@ func (l *library) reset() {
 	l.progress = progress{}
 }
 
-func (s *Source) libraries() source.Shelf[library] { return shelfOf[library](s.store, "libraries") }
+func (s *Source) libraries() kv.Table[library] { return shelfOf[library](s.store, "libraries") }
 
 // covers reports whether the address takes in any of a drive.
 func (s *Source) covers(d drive) bool {
@@ -135,11 +138,11 @@ func (s *Source) libraryOf(ctx context.Context, id string) (*library, error) {
 		return lib, err
 	}
 	if gone, err := s.isGone(ctx, id, "a library"); gone || malformed(err) {
-		return nil, source.Errorf(source.ErrNotFound, "the library is no longer part of %s", s.address)
+		return nil, errclass.Errorf(errclass.ErrNotFound, "the library is no longer part of %s", s.address)
 	} else if err != nil {
 		return nil, err
 	}
-	return nil, source.Errorf(source.ErrPermanent, "the library has not been listed yet: the next sync takes it in")
+	return nil, errclass.Errorf(errclass.ErrPermanent, "the library has not been listed yet: the next sync takes it in")
 }
 
 // checkFolder fails if the address names a folder that the library lacks, which
@@ -156,7 +159,7 @@ func (s *Source) checkFolder(ctx context.Context, lib *library) error {
 	if notFound(err) {
 		return fmt.Errorf("%w; %s has no such folder: if it was renamed or moved, add its new address as a new source", err, lib)
 	} else if found.File != nil {
-		return source.Errorf(source.ErrPermanent, "%s is a file: give the address of its folder, and narrow it with include", s.address)
+		return errclass.Errorf(errclass.ErrPermanent, "%s is a file: give the address of its folder, and narrow it with include", s.address)
 	}
 	return err
 }
@@ -215,7 +218,7 @@ func (l *listing) currentLibrary(ctx context.Context) (*library, error) {
 		}
 		return lib, err
 	}
-	next, err := l.libraries().First(ctx, source.Span{After: l.At}, 1)
+	next, err := l.libraries().First(ctx, keyrange.Span{After: l.At}, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -249,7 +252,7 @@ func (l *listing) enter(ctx context.Context, lib *library) error {
 		lib.Removed = 0
 	}
 	if l.Link = lib.linkAt(l.since); l.Link != "" && lib.Method == method {
-		if err := l.delta(ctx, lib); !errors.Is(err, source.ErrCursorExpired) {
+		if err := l.delta(ctx, lib); !errors.Is(err, errclass.ErrCursorExpired) {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -64,7 +65,7 @@ func parseCursor(text string) (cursor, error) {
 	return c, nil
 }
 
-var errUnreadable = source.Errorf(source.ErrCursorExpired, "the stored position cannot be read")
+var errUnreadable = errclass.Errorf(errclass.ErrCursorExpired, "the stored position cannot be read")
 
 // A mark is only the number of its listing, since a tenant's delta links would
 // not fit in one. Each library keeps its own; see [progress]. Zero is before all listings.

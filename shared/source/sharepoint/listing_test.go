@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 )
@@ -156,8 +159,8 @@ func TestASweepFindsWhatLeftNoTombstone(t *testing.T) {
 	src, nodes := w.open(), 0
 	lib, err := src.libraryOf(t.Context(), w.docs.ID)
 	for part := 0; part < spread && err == nil; part++ {
-		var stored []source.Named[node]
-		stored, err = src.treeOf(lib).nodes(part).First(t.Context(), source.Span{}, 0)
+		var stored []kv.Named[node]
+		stored, err = src.treeOf(lib).nodes(part).First(t.Context(), keyrange.Span{}, 0)
 		nodes += len(stored)
 	}
 	if err != nil || nodes != 3 {
@@ -188,7 +191,7 @@ func (w *tenant) patiently() source.Source {
 	return pager{src, func(ctx context.Context, request source.ListRequest) (source.Page, error) {
 		for {
 			page, err := src.ListKeys(ctx, request)
-			throttled, ok := errors.AsType[*source.ThrottledError](err)
+			throttled, ok := errors.AsType[*errclass.ThrottledError](err)
 			if refusals++; !ok || refusals > 1000 {
 				return page, err
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -74,7 +75,7 @@ func (s *Source) findOne(ctx context.Context, key string, cost int) (document, e
 func splitKey(key string) (drive, id string, err error) {
 	drive, id, _ = strings.Cut(key, ":")
 	if strings.Trim(drive, ".") == "" || strings.Trim(id, ".") == "" || len(key) > 300 {
-		return "", "", source.Errorf(source.ErrNotFound, "%.80q is not a SharePoint key, which is <drive id>:<item id>", key)
+		return "", "", errclass.Errorf(errclass.ErrNotFound, "%.80q is not a SharePoint key, which is <drive id>:<item id>", key)
 	}
 	return drive, id, nil
 }
@@ -98,7 +99,7 @@ func (s *Source) find(ctx context.Context, drive string, ids []string, cost int)
 	for i, id := range ids {
 		switch it, err := &items[i].value, items[i].err; {
 		case notFound(err), err == nil && (it.File == nil || it.Deleted != nil):
-			found[i].err = source.Errorf(source.ErrNotFound, "%s has no file %s", lib, id)
+			found[i].err = errclass.Errorf(errclass.ErrNotFound, "%s has no file %s", lib, id)
 		case err != nil:
 			found[i].err = err
 		default:
@@ -123,7 +124,7 @@ func (s *Source) find(ctx context.Context, drive string, ids []string, cost int)
 		case s.holds(at):
 			found[i].value = document{library: lib, item: items[i].value, record: s.record(t, at, known[at.rules.item])}
 		case at.standing == rooted:
-			found[i].err = source.Errorf(source.ErrNotFound, "file %s lies outside %s", at.id, s.address)
+			found[i].err = errclass.Errorf(errclass.ErrNotFound, "file %s lies outside %s", at.id, s.address)
 		default:
 			found[i].err = errors.New("the file's folders are being moved or deleted")
 		}

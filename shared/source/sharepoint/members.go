@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 const (
@@ -46,7 +46,7 @@ func (s *Source) confirmEmpty(ctx context.Context, group, link string) error {
 	var found struct{ Visibility string }
 	err = s.graph.do(ctx, call{what: "read " + group, link: link + "?$select=visibility", cost: costItem}, &found)
 	if err == nil && strings.EqualFold(found.Visibility, "HiddenMembership") {
-		return source.Errorf(source.ErrPermanent, "the members of %s are hidden: grant the app the Microsoft Graph application permission %s", group, roleHidden)
+		return errclass.Errorf(errclass.ErrPermanent, "the members of %s are hidden: grant the app the Microsoft Graph application permission %s", group, roleHidden)
 	}
 	return err
 }
@@ -56,7 +56,7 @@ func (s *Source) users(ctx context.Context, group, link string) ([]string, error
 	what := "list the members of " + group
 	objects, err := all[directoryObject](ctx, s.graph, call{what: what, link: link, cost: costList})
 	if refused(err) {
-		return nil, source.Errorf(source.ErrPermanent, "%s: HTTP %d; %s, and %s if its membership is hidden", what, statusOf(err), adviceDirectory, roleHidden)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%s: HTTP %d; %s, and %s if its membership is hidden", what, statusOf(err), adviceDirectory, roleHidden)
 	}
 	var users []string
 	for _, object := range objects {
@@ -65,7 +65,7 @@ func (s *Source) users(ctx context.Context, group, link string) ([]string, error
 		}
 		name := cmp.Or(object.Mail, object.UserPrincipalName)
 		if name == "" {
-			return nil, source.Errorf(source.ErrPermanent, "%s: Graph withholds their addresses; %s", what, adviceDirectory)
+			return nil, errclass.Errorf(errclass.ErrPermanent, "%s: Graph withholds their addresses; %s", what, adviceDirectory)
 		}
 		users = append(users, access.User(name))
 	}
@@ -82,17 +82,17 @@ func (s *Source) collectionGroups(ctx context.Context, guid string) ([]siteGroup
 	host, at := locationOf(found.WebURL)
 	top := site{ID: found.ID, Path: at}
 	if host != s.address.host {
-		return nil, source.Errorf(source.ErrPermanent, "site collection %s is on %q: add a source for that host", guid, host)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "site collection %s is on %q: add a source for that host", guid, host)
 	}
 	if s.rest == nil {
-		return nil, source.Errorf(source.ErrPermanent, "%s", adviceCertificate)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%s", adviceCertificate)
 	}
 	complete, err := s.seesAllGrants(ctx, &top, true)
 	if err != nil {
 		return nil, err
 	}
 	if !complete {
-		return nil, source.Errorf(source.ErrPermanent, "the groups of %s show all their members only to an app with full control: %s", top, remedyFullControl)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "the groups of %s show all their members only to an app with full control: %s", top, remedyFullControl)
 	}
 	return s.siteGroups(ctx, at)
 }
@@ -110,11 +110,11 @@ func (s *Source) siteGroups(ctx context.Context, at path) ([]siteGroup, error) {
 // explainSiteAPI gives the remedy for a failure of SharePoint's own API.
 func explainSiteAPI(what string, err error) error {
 	switch {
-	case refused(err) || statusOf(err) != 0 && errors.Is(err, source.ErrAuth):
-		return source.Errorf(source.ErrPermanent, "%s: HTTP %d; grant the app Sites.FullControl.All "+
+	case refused(err) || statusOf(err) != 0 && errors.Is(err, errclass.ErrAuth):
+		return errclass.Errorf(errclass.ErrPermanent, "%s: HTTP %d; grant the app Sites.FullControl.All "+
 			"under API permissions > SharePoint, as well as under Microsoft Graph", what, statusOf(err))
 	case notFound(err): // Graph has just shown the site, so this does not say that it is gone.
-		return source.Errorf(source.ErrPermanent, "%s: HTTP %d; check site_endpoint", what, statusOf(err))
+		return errclass.Errorf(errclass.ErrPermanent, "%s: HTTP %d; check site_endpoint", what, statusOf(err))
 	}
 	return err
 }

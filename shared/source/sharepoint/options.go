@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
@@ -76,7 +77,7 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 		downloads: web.NewClient(web.Options{Gate: env.Gate}),
 		gate:      env.Gate,
 		store:     env.Store,
-		budget: source.Limit{
+		budget: ratelimit.Limit{
 			Name:      strings.ToLower("sharepoint:" + cmp.Or(app.tenant, address.host) + ":" + cmp.Or(app.clientID, "token")),
 			PerSecond: defaultUnitsPerSecond,
 			Burst:     defaultBurst,

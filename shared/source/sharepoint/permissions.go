@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // accessRef says whose permissions apply to a document.
@@ -24,7 +24,7 @@ func parseAccessRef(text string) (accessRef, error) {
 	if fields := strings.Split(text, ":"); len(fields) == 3 && fields[0] != "" && fields[1] != "" {
 		return accessRef{drive: fields[0], item: fields[1], container: fields[2]}, nil
 	}
-	return accessRef{}, source.Errorf(source.ErrPermanent, "%q is not a SharePoint access reference", text)
+	return accessRef{}, errclass.Errorf(errclass.ErrPermanent, "%q is not a SharePoint access reference", text)
 }
 
 // inherited returns the item's ACL as the document has it.
@@ -93,7 +93,7 @@ func (s *Source) readers(ctx context.Context, lib *library, ids []string) ([]ans
 		}
 		acl, expires := s.aclOf(permissions, lib.Site)
 		if len(strings.Join(acl.Allow, `","`)) > maxReaderBytes {
-			answers[i].err = source.Errorf(source.ErrPermanent, "%s: item %s has %d readers, too many to publish: share it with groups instead",
+			answers[i].err = errclass.Errorf(errclass.ErrPermanent, "%s: item %s has %d readers, too many to publish: share it with groups instead",
 				calls[i].what, ids[i], len(acl.Allow))
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -18,13 +19,13 @@ import (
 
 // flakyStore fails between two entries once it has written its allowance.
 type flakyStore struct {
-	source.Store
+	kv.Store
 	allowance atomic.Int64
 }
 
 var errDied = errors.New("died")
 
-func (s *flakyStore) Put(ctx context.Context, shelf string, entries ...source.Entry) error {
+func (s *flakyStore) Put(ctx context.Context, shelf string, entries ...kv.Entry) error {
 	for _, entry := range entries {
 		if s.allowance.Add(-1) < 0 {
 			return errDied

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // Under Restricted Access Control a reader needs a grant and also membership of
@@ -44,7 +44,7 @@ const adviceRestriction = "Restricted Access Control cannot be read, so on a sit
 // isRestricted asks SharePoint itself, since Graph shows the policy nowhere.
 func (s *Source) isRestricted(ctx context.Context, at site) (bool, error) {
 	if s.rest == nil {
-		return false, source.Errorf(source.ErrPermanent, "SharePoint shows it only to an app that signs in with a certificate: set certificate")
+		return false, errclass.Errorf(errclass.ErrPermanent, "SharePoint shows it only to an app that signs in with a certificate: set certificate")
 	}
 	var found struct{ IsRestrictedAccessControlPolicyEnforcedOnSite bool }
 	c := call{what: "read the policies of " + at.String(), link: at.Path.escaped() + "/_api/site", cost: costItem}
@@ -91,7 +91,7 @@ const zeroGUID = "00000000-0000-0000-0000-000000000000"
 // admits. Only the admin centre's API names them.
 func (s *Source) policyGroups(ctx context.Context, collection string) ([]string, error) {
 	if s.admin == nil {
-		return nil, source.Errorf(source.ErrPermanent, "the groups of Restricted Access Control need an app that signs in with a certificate: set certificate")
+		return nil, errclass.Errorf(errclass.ErrPermanent, "the groups of Restricted Access Control need an app that signs in with a certificate: set certificate")
 	}
 	var policy struct {
 		RestrictedAccessControlGroups []string
@@ -111,7 +111,7 @@ func (s *Source) policyGroups(ctx context.Context, collection string) ([]string,
 		ids = []string{policy.GroupID} // A site of a Microsoft 365 group is restricted to that group.
 	}
 	if len(ids) == 0 {
-		return nil, source.Errorf(source.ErrPermanent, "%s: it names no group; name one in the SharePoint admin centre", c.what)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%s: it names no group; name one in the SharePoint admin centre", c.what)
 	}
 	groups := make([]string, len(ids))
 	for i, id := range ids {

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -28,7 +31,7 @@ func visitsTo(ids []string) []visit {
 	return visits
 }
 
-func (t *tree) visits() source.Shelf[[]visit] { return shelfOf[[]visit](t.store, "visits") }
+func (t *tree) visits() kv.Table[[]visit] { return shelfOf[[]visit](t.store, "visits") }
 
 // schedule stores visits, a page's worth to an entry. An entry is named after
 // its contents, so a repeated call can add to what it stored but not replace it.
@@ -49,7 +52,7 @@ func (l *listing) revisit(ctx context.Context, lib *library) error {
 			return err
 		}
 	}
-	next, err := t.visits().First(ctx, source.Under(t.prefix), 1)
+	next, err := t.visits().First(ctx, keyrange.Under(t.prefix), 1)
 	if err != nil {
 		return err
 	}
@@ -75,7 +78,7 @@ func (l *listing) revisit(ctx context.Context, lib *library) error {
 		case n == nil && t.loaded[id] != nil:
 			// The enumeration left it out, and the engine will see that.
 		case n != nil && at.standing == adrift:
-			return source.Errorf(source.ErrPermanent, "the folders of %s do not lead to its root; the next run lists it afresh", lib)
+			return errclass.Errorf(errclass.ErrPermanent, "the folders of %s do not lead to its root; the next run lists it afresh", lib)
 		case n != nil && n.Folder:
 			later = append(later, visit{ID: id, Open: true})
 		case l.holds(at):

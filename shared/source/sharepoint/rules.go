@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -39,7 +41,7 @@ const readersLife = 55 * time.Minute
 // failureGrace is how long readers stand while passing failures keep them from being confirmed.
 const failureGrace = 24 * time.Hour
 
-func (t *tree) rules() source.Shelf[rules] { return shelfOf[rules](t.store, "rules") }
+func (t *tree) rules() kv.Table[rules] { return shelfOf[rules](t.store, "rules") }
 
 // loadRules returns the stored rules by item, nil where there are none.
 func (t *tree) loadRules(ctx context.Context, ids []string) (map[string]*rules, error) {
@@ -65,7 +67,7 @@ func (t *tree) forgetRules(ctx context.Context, ids []string) error {
 }
 
 // rechecks names the items whose rules are to be read again, by library and due time.
-func (t *tree) rechecks() source.Shelf[string] { return shelfOf[string](t.store, "rechecks") }
+func (t *tree) rechecks() kv.Table[string] { return shelfOf[string](t.store, "rechecks") }
 
 func (t *tree) recheckName(due time.Time, id string) string {
 	return fmt.Sprintf("%s%012d/%s", t.prefix, due.Unix(), id)
@@ -83,7 +85,7 @@ func (t *tree) doubt(ctx context.Context, ids []string) error {
 // recheck reads one batch of the rules that are due.
 func (l *listing) recheck(ctx context.Context, lib *library) error {
 	t := l.treeOf(lib)
-	due, err := t.rechecks().First(ctx, source.Span{After: t.prefix + l.After, Through: t.recheckName(l.now(), "\xff")}, batchSize)
+	due, err := t.rechecks().First(ctx, keyrange.Span{After: t.prefix + l.After, Through: t.recheckName(l.now(), "\xff")}, batchSize)
 	if err != nil {
 		return err
 	}

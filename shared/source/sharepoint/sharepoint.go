@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/kv"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -25,8 +27,8 @@ type Source struct {
 	// downloads carries no credentials: its links are signed.
 	downloads *http.Client
 	gate      source.Gate
-	store     source.Store
-	budget    source.Limit
+	store     kv.Store
+	budget    ratelimit.Limit
 	links     trustedLinks
 	withPages bool
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
@@ -89,21 +90,21 @@ var mistakes = []struct {
 	kind          error
 	words         string
 }{
-	{"tenant", "", func(w *tenant) { w.options.Tenant = "other.onmicrosoft.com" }, source.ErrAuth, "set tenant to the Directory"},
-	{"client", "", func(w *tenant) { w.options.ClientID = "other" }, source.ErrAuth, "no app with this client_id"},
-	{"secret", "", func(w *tenant) { w.options.ClientSecret = "wrong~client~secret" }, source.ErrAuth, "use the secret's Value"},
-	{"certificate", "", func(w *tenant) { w.options.ClientSecret, w.options.Certificate = "", graphtest.Certificate() }, source.ErrAuth, "upload it"},
-	{"token", "", func(w *tenant) { w.options.ClientSecret, w.options.Token = "", "stale" }, source.ErrAuth, "token has expired"},
-	{"consent", "", func(w *tenant) { w.SetRoles() }, source.ErrAuth, "consent"},
-	{"rights", "", func(w *tenant) { w.SetRoles("User.Read.All") }, source.ErrPermanent, "grant the app Sites.FullControl.All"},
-	{"selection", "", func(w *tenant) { w.SetRoles("Sites.Selected") }, source.ErrPermanent, "grant it this site"},
-	{"lock", "", func(w *tenant) { w.site.SetLocked(true) }, source.ErrPermanent, "locked"},
-	{"host", "https://other.sharepoint.com/sites/hr", nil, source.ErrPermanent, "does not belong to this tenant"},
-	{"site", acme + "/sites/x", nil, source.ErrPermanent, "no such site"},
-	{"team", acme + "/teams/hr", nil, source.ErrPermanent, "no such site"},
-	{"library", acme + "/sites/hr/Documents", nil, source.ErrPermanent, `its libraries are ["Shared Documents"]`},
-	{"folder", acme + "/sites/hr/Shared Documents/x", nil, source.ErrPermanent, "no such folder"},
-	{"file", acme + "/sites/hr/Shared Documents/a.txt", nil, source.ErrPermanent, "is a file"},
+	{"tenant", "", func(w *tenant) { w.options.Tenant = "other.onmicrosoft.com" }, errclass.ErrAuth, "set tenant to the Directory"},
+	{"client", "", func(w *tenant) { w.options.ClientID = "other" }, errclass.ErrAuth, "no app with this client_id"},
+	{"secret", "", func(w *tenant) { w.options.ClientSecret = "wrong~client~secret" }, errclass.ErrAuth, "use the secret's Value"},
+	{"certificate", "", func(w *tenant) { w.options.ClientSecret, w.options.Certificate = "", graphtest.Certificate() }, errclass.ErrAuth, "upload it"},
+	{"token", "", func(w *tenant) { w.options.ClientSecret, w.options.Token = "", "stale" }, errclass.ErrAuth, "token has expired"},
+	{"consent", "", func(w *tenant) { w.SetRoles() }, errclass.ErrAuth, "consent"},
+	{"rights", "", func(w *tenant) { w.SetRoles("User.Read.All") }, errclass.ErrPermanent, "grant the app Sites.FullControl.All"},
+	{"selection", "", func(w *tenant) { w.SetRoles("Sites.Selected") }, errclass.ErrPermanent, "grant it this site"},
+	{"lock", "", func(w *tenant) { w.site.SetLocked(true) }, errclass.ErrPermanent, "locked"},
+	{"host", "https://other.sharepoint.com/sites/hr", nil, errclass.ErrPermanent, "does not belong to this tenant"},
+	{"site", acme + "/sites/x", nil, errclass.ErrPermanent, "no such site"},
+	{"team", acme + "/teams/hr", nil, errclass.ErrPermanent, "no such site"},
+	{"library", acme + "/sites/hr/Documents", nil, errclass.ErrPermanent, `its libraries are ["Shared Documents"]`},
+	{"folder", acme + "/sites/hr/Shared Documents/x", nil, errclass.ErrPermanent, "no such folder"},
+	{"file", acme + "/sites/hr/Shared Documents/a.txt", nil, errclass.ErrPermanent, "is a file"},
 }
 
 func TestMistakesNameCauseAndRemedy(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
@@ -150,7 +150,7 @@ func explainRefusal(refusal *oauth2.RetrieveError) error {
 	if !known {
 		remedy = "check tenant, client_id and the secret or certificate"
 	}
-	return source.Errorf(source.ErrAuth, "sign-in was refused (%s): %s", strings.TrimSpace(fmt.Sprint("HTTP ", status, " ", code)), remedy)
+	return errclass.Errorf(errclass.ErrAuth, "sign-in was refused (%s): %s", strings.TrimSpace(fmt.Sprint("HTTP ", status, " ", code)), remedy)
 }
 
 // roles returns the application permissions that the token names, or nil if it

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -22,7 +23,7 @@ func (s *Source) renderPage(ctx context.Context, found document) (source.Value, 
 	}, &page)
 	switch {
 	case notFound(err):
-		return source.Value{}, source.Errorf(source.ErrUnavailable, "Graph gives the text of modern pages only, not of classic pages or templates")
+		return source.Value{}, errclass.Errorf(errclass.ErrUnavailable, "Graph gives the text of modern pages only, not of classic pages or templates")
 	case err != nil:
 		return source.Value{}, err
 	case page.PublishingState.isDraft():

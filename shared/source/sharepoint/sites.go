@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -53,8 +56,8 @@ func (s site) collection() (id, guid string) {
 	return strings.TrimSuffix(host+","+guid, ","), strings.ToLower(guid)
 }
 
-func (s *Source) overviews() source.Shelf[overview] { return shelfOf[overview](s.store, "overview") }
-func (s *Source) sites() source.Shelf[site]         { return shelfOf[site](s.store, "sites") }
+func (s *Source) overviews() kv.Table[overview] { return shelfOf[overview](s.store, "overview") }
+func (s *Source) sites() kv.Table[site]         { return shelfOf[site](s.store, "sites") }
 
 func (l *listing) overview(ctx context.Context) (*overview, error) {
 	known, err := l.overviews().One(ctx, overviewName)
@@ -132,7 +135,7 @@ func (s *Source) resolve(ctx context.Context) (site, error) {
 }
 
 func errMoved(from address, to string) error {
-	return source.Errorf(source.ErrPermanent, "%s has moved: Graph now gives %q; add the new address as a new source", from, to)
+	return errclass.Errorf(errclass.ErrPermanent, "%s has moved: Graph now gives %q; add the new address as a new source", from, to)
 }
 
 // findSites takes one page of the tenant's sites.
@@ -187,7 +190,7 @@ func (l *listing) nextSite(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next, err := l.sites().First(ctx, source.Span{After: l.At}, 1)
+	next, err := l.sites().First(ctx, keyrange.Span{After: l.At}, 1)
 	if err != nil {
 		return err
 	}
@@ -278,7 +281,7 @@ func (s *Source) drivesOf(ctx context.Context, current site, home bool) ([]drive
 	}
 	drives = slices.DeleteFunc(drives, func(d drive) bool { return !s.covers(d) })
 	if home && len(drives) == 0 && s.address.within(current) {
-		return nil, source.Errorf(source.ErrPermanent, "%s has no subsite or library %q; its libraries are %q: copy the address from the browser",
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%s has no subsite or library %q; its libraries are %q: copy the address from the browser",
 			current, s.address.root[len(current.Path)], names)
 	}
 	return drives, nil

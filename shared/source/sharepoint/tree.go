@@ -12,7 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 // node is a file or folder as Graph last reported it.
@@ -60,7 +61,7 @@ const spread = 4
 // tree is one call's view of a library's items. Nodes are stored by ID, and an
 // index by parent lists at least each folder's children.
 type tree struct {
-	store   source.Store
+	store   kv.Store
 	library *library
 	// prefix stands for the library's long ID in the names of entries.
 	prefix string
@@ -74,11 +75,11 @@ func (s *Source) treeOf(l *library) *tree {
 
 func partOf(id string) int { return int(xxh3.HashString(id) % spread) }
 
-func (t *tree) nodes(part int) source.Shelf[node] {
+func (t *tree) nodes(part int) kv.Table[node] {
 	return shelfOf[node](t.store, "items-"+strconv.Itoa(part))
 }
 
-func (t *tree) index(part int) source.Shelf[bool] {
+func (t *tree) index(part int) kv.Table[bool] {
 	return shelfOf[bool](t.store, "children-"+strconv.Itoa(part))
 }
 
@@ -199,7 +200,7 @@ func parentOf(n *node) string {
 // children returns up to limit IDs above after. Some may have moved away.
 func (t *tree) children(ctx context.Context, folder, after string, limit int) ([]string, error) {
 	prefix := t.prefix + folder + "/"
-	entries, err := t.index(partOf(folder)).First(ctx, source.UnderAfter(prefix, after), limit)
+	entries, err := t.index(partOf(folder)).First(ctx, keyrange.UnderAfter(prefix, after), limit)
 	ids := make([]string, len(entries))
 	for i, entry := range entries {
 		ids[i] = strings.TrimPrefix(entry.Name, prefix)
@@ -210,7 +211,7 @@ func (t *tree) children(ctx context.Context, folder, after string, limit int) ([
 // prune looks at up to limit nodes of one part, above after, and removes those
 // of earlier enumerations. It returns where to go on, or nothing at the end.
 func (t *tree) prune(ctx context.Context, part int, after string, limit int) (string, error) {
-	entries, err := t.nodes(part).First(ctx, source.UnderAfter(t.prefix, after), limit)
+	entries, err := t.nodes(part).First(ctx, keyrange.UnderAfter(t.prefix, after), limit)
 	if err != nil {
 		return "", err
 	}

@@ -5,14 +5,15 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 )
 
 // rewrite edits every entry of a shelf.
-func rewrite[T any](ctx context.Context, t *testing.T, shelf source.Shelf[T], edit func(*T)) {
+func rewrite[T any](ctx context.Context, t *testing.T, shelf kv.Table[T], edit func(*T)) {
 	t.Helper()
-	entries, err := shelf.First(ctx, source.Span{}, 0)
+	entries, err := shelf.First(ctx, keyrange.Span{}, 0)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		edit(&entries[i].Value)
 		err = shelf.Set(ctx, entries[i].Name, &entries[i].Value)

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // isGone asks after a drive by its ID.
@@ -43,6 +43,6 @@ func (s *Source) hasVanished(ctx context.Context, lib *library) (bool, error) {
 	case malformed(answer):
 		return true, nil
 	}
-	return false, source.Errorf(source.ErrPermanent, "%s still answers, but its site no longer lists it, so its documents admit no one: "+
+	return false, errclass.Errorf(errclass.ErrPermanent, "%s still answers, but its site no longer lists it, so its documents admit no one: "+
 		"restore it, delete it from the recycle bin, or exclude it", lib)
 }

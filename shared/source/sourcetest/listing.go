@@ -6,6 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -87,7 +88,7 @@ func checkPage(t testing.TB, traits source.Traits, page source.Page, last string
 func checkRecord(t testing.TB, traits source.Traits, record source.Record) {
 	t.Helper()
 	switch {
-	case record.Key == "" || len(record.Key) > source.MaxKeyBytes:
+	case record.Key == "" || len(record.Key) > catalog.MaxKeyBytes:
 		t.Errorf("key %.80q has %d bytes", record.Key, len(record.Key))
 	case record.Deleted:
 	case record.Path == "":

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -85,7 +86,7 @@ func (s *suite) rangedKeys() []string {
 	return slices.Sorted(maps.Keys(s.listAll(s.warm).Records))
 }
 
-func (s *suite) wantSpan(keys []string, span source.Span, listing Listing) {
+func (s *suite) wantSpan(keys []string, span keyrange.Span, listing Listing) {
 	s.Helper()
 	want := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !span.Contains(key) })
 	if got := slices.Sorted(maps.Keys(listing.Records)); !slices.Equal(got, want) {
@@ -100,7 +101,7 @@ func (s *suite) spansDivideTheListing() {
 	bounds = append(bounds, keys[8][:len(keys[8])-2])
 	for _, after := range bounds {
 		for _, through := range bounds {
-			span := source.Span{After: after, Through: through}
+			span := keyrange.Span{After: after, Through: through}
 			s.wantSpan(keys, span, collect(s, s.traits, source.ListRequest{Span: span}, s.warm))
 		}
 	}
@@ -108,7 +109,7 @@ func (s *suite) spansDivideTheListing() {
 
 func (s *suite) spanMayShrink() {
 	keys := s.rangedKeys()
-	var span source.Span
+	var span keyrange.Span
 	listing := collect(s, s.traits, source.ListRequest{}, func(request source.ListRequest) (source.Page, error) {
 		request.Span = span
 		page, err := s.cold(request)

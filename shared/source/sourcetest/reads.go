@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -78,11 +79,11 @@ func (s *suite) removedIsNotFound() {
 	key := s.remove(s.name(4))
 	listing := s.listAll(s.warm)
 	ctx := readOnly(s.Context())
-	if _, err := s.src.GetValue(ctx, key); !errors.Is(err, source.ErrNotFound) {
+	if _, err := s.src.GetValue(ctx, key); !errors.Is(err, errclass.ErrNotFound) {
 		s.Errorf("GetValue of a removed document: got %v, want ErrNotFound", err)
 	}
 	if finder, ok := s.src.(source.Finder); ok {
-		if _, err := finder.Lookup(ctx, key); !errors.Is(err, source.ErrNotFound) {
+		if _, err := finder.Lookup(ctx, key); !errors.Is(err, errclass.ErrNotFound) {
 			s.Errorf("Lookup of a removed document: got %v, want ErrNotFound", err)
 		}
 	}
@@ -110,7 +111,7 @@ func (s *suite) readBatches(listing Listing, gone []string) {
 			s.Errorf("GetValues visited %q twice or unasked", key)
 		case !slices.Contains(gone, key):
 			s.wantAgreement("GetValues", listing.Records[key], s.consume(document, value, err))
-		case !errors.Is(err, source.ErrNotFound):
+		case !errors.Is(err, errclass.ErrNotFound):
 			s.Errorf("GetValues of a removed document: got %v, want ErrNotFound", err)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	maxValueBytes = 300 << 10
 )
 
-// store is a source.Store that fails the test when its rules are broken.
+// store is a kv.Store that fails the test when its rules are broken.
 type store struct {
 	t       testing.TB
 	mu      sync.Mutex
@@ -44,17 +45,17 @@ func crashAfter(ctx context.Context, entries int) context.Context {
 	return context.WithValue(ctx, allowanceKey{}, &entries)
 }
 
-func (s *store) Get(_ context.Context, shelf string, names ...string) ([][]byte, error) {
+func (s *store) Get(_ context.Context, shelf string, names ...string) ([]kv.Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	values := make([][]byte, len(names))
+	values := make([]kv.Entry, len(names))
 	for i, name := range names {
-		values[i] = bytes.Clone(s.shelves[shelf][name])
+		values[i] = kv.Entry{Name: name, Value: bytes.Clone(s.shelves[shelf][name])}
 	}
 	return values, nil
 }
 
-func (s *store) Put(ctx context.Context, shelf string, entries ...source.Entry) error {
+func (s *store) Put(ctx context.Context, shelf string, entries ...kv.Entry) error {
 	if ctx.Value(readOnlyKey{}) != nil {
 		s.t.Errorf("a method other than ListKeys wrote to shelf %q", shelf)
 	}
@@ -82,13 +83,18 @@ func (s *store) Put(ctx context.Context, shelf string, entries ...source.Entry) 
 	return nil
 }
 
-func (s *store) Scan(_ context.Context, shelf string, span source.Span) iter.Seq2[source.Entry, error] {
-	return func(yield func(source.Entry, error) bool) {
+// Swap is of no use to a source, whose listings never overlap.
+func (s *store) Swap(context.Context, string, kv.Token, kv.Entry) (bool, error) {
+	return false, errors.ErrUnsupported
+}
+
+func (s *store) Scan(_ context.Context, shelf string, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+	return func(yield func(kv.Entry, error) bool) {
 		s.mu.Lock()
 		snapshot := maps.Clone(s.shelves[shelf])
 		s.mu.Unlock()
 		for _, name := range slices.Sorted(maps.Keys(snapshot)) {
-			if span.Contains(name) && !yield(source.Entry{Name: name, Value: bytes.Clone(snapshot[name])}, nil) {
+			if span.Contains(name) && !yield(kv.Entry{Name: name, Value: bytes.Clone(snapshot[name])}, nil) {
 				return
 			}
 		}

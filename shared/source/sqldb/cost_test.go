@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 	"github.com/tidemark-sync/tidemark/shared/source/sqldb/sqltest"
@@ -63,7 +64,7 @@ func TestLongRowsFollowAndThoseTooLargeNeverMove(t *testing.T) {
 			path := value.Record.Path
 			sizes[path] = value.Record.Size
 			if lengths[path], err = io.Copy(io.Discard, value.Body); key == db.Key("4") {
-				wantError(t, err, source.ErrUnavailable, "max_size")
+				wantError(t, err, errclass.ErrUnavailable, "max_size")
 			}
 		})
 		if err != nil || proxy.Bytes() > 500_000 {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 	"github.com/tidemark-sync/tidemark/shared/source/sqldb/sqltest"
@@ -51,7 +52,7 @@ func TestEveryTypeOfIDIsPagedAndFoundAgain(t *testing.T) {
 				visited := 0
 				err := src.GetValues(t.Context(), keys, func(key string, value source.Value, err error) {
 					if visited++; key == stale {
-						wantError(t, err, source.ErrNotFound, "日本")
+						wantError(t, err, errclass.ErrNotFound, "日本")
 					} else if err != nil || value.Record.Fingerprint != listing.Records[key].Fingerprint {
 						t.Errorf("%q: %+v, %v", key, value.Record, err)
 					}
@@ -112,16 +113,16 @@ func TestNullAndRepeatedIDsAreReportedNotMerged(t *testing.T) {
 				equal(t, key+" must be read", record.Marker().IsZero(), key == db.Key("b"))
 			}
 			_, err := src.GetValue(t.Context(), db.Key("b"))
-			wantError(t, err, source.ErrPermanent, `2 rows have the ID "b"`)
+			wantError(t, err, errclass.ErrPermanent, `2 rows have the ID "b"`)
 			_, body := read(t, src, "B")
 			equal(t, "body", body, "3\n")
 			_, err = src.Lookup(t.Context(), db.Key("C"))
-			wantError(t, err, source.ErrNotFound, "C")
+			wantError(t, err, errclass.ErrNotFound, "C")
 
 			if len(listing.Gaps) != 1 || strings.HasPrefix(src.prefix, listing.Gaps[0].Prefix) {
 				t.Fatalf("gaps: %v", listing.Gaps)
 			}
-			wantError(t, listing.Gaps[0].Err, source.ErrPermanent, `"id" is NULL in 2 of the rows`)
+			wantError(t, listing.Gaps[0].Err, errclass.ErrPermanent, `"id" is NULL in 2 of the rows`)
 		}
 	})
 }
@@ -156,7 +157,7 @@ func TestTooManyRowsWithoutAnIDAreRefused(t *testing.T) {
 		}
 		src := open(t, db.URL, Options{Query: "SELECT a.id, b.title FROM articles a, articles b"})
 		_, err := src.ListKeys(t.Context(), source.ListRequest{})
-		wantError(t, err, source.ErrPermanent, "the 100489 rows have no ID")
+		wantError(t, err, errclass.ErrPermanent, "the 100489 rows have no ID")
 	})
 }
 
@@ -183,7 +184,7 @@ func TestSoftDeletion(t *testing.T) {
 
 		db.Do(t, "UPDATE docs SET word = 'archived' WHERE id = 1")
 		_, err := open(t, db.URL, options).GetValue(t.Context(), db.Key("1"))
-		wantError(t, err, source.ErrPermanent, "neither yes nor no")
+		wantError(t, err, errclass.ErrPermanent, "neither yes nor no")
 	})
 }
 
@@ -203,7 +204,7 @@ func FuzzCursor(f *testing.F) {
 	f.Add(`null`)
 	f.Fuzz(func(t *testing.T, text string) {
 		if c, err := new(layout).parseCursor(text); err != nil {
-			wantError(t, err, source.ErrCursorExpired, "")
+			wantError(t, err, errclass.ErrCursorExpired, "")
 		} else if c.After == nil || !c.From.IsZero() {
 			t.Errorf("accepted %+v", c)
 		}

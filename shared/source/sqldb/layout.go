@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 const (
@@ -58,7 +58,7 @@ func (s *Source) layout(ctx context.Context) (*layout, error) {
 	}
 	l, err := newLayout(s.server.dialect, options, columns)
 	if err != nil {
-		return nil, source.Errorf(source.ErrPermanent, "%w", err)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%w", err)
 	}
 	if err := s.readCollations(ctx, l.ids); err != nil {
 		return nil, err

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/catalog"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -92,14 +94,14 @@ func (s *Source) nextRows(ctx context.Context, l *layout, at cursor) (rows found
 		rows.add(r)
 		count, last = count+1, &r.id
 	})
-	if l.keyless && errors.Is(err, source.ErrPermanent) {
+	if l.keyless && errors.Is(err, errclass.ErrPermanent) {
 		return nil, nil, fmt.Errorf("rows without an ID need the server's MD5, which it may lack, so set id_column: %w", err)
 	}
 	if err != nil || count < size {
 		return rows, nil, err
 	}
 	if at.After != nil && rows[*at.After] != nil {
-		return nil, nil, source.Errorf(source.ErrPermanent,
+		return nil, nil, errclass.Errorf(errclass.ErrPermanent,
 			"the server does not order %s consistently, so the listing would never end: cast it to text in a query", l.idNames())
 	}
 
@@ -133,9 +135,9 @@ func (s *Source) fill(page *source.Page, at *cursor, l *layout, rows found) {
 	page.Records = make([]source.Record, 0, len(rows))
 	identical := false
 	for _, id := range slices.Sorted(maps.Keys(rows)) {
-		if len(s.prefix)+len(id) > source.MaxKeyBytes {
+		if len(s.prefix)+len(id) > catalog.MaxKeyBytes {
 			page.Gaps = append(page.Gaps, s.unlisted("the ID that begins %.40q is longer than %d bytes: choose another id_column",
-				id, source.MaxKeyBytes-len(s.prefix)))
+				id, catalog.MaxKeyBytes-len(s.prefix)))
 			continue
 		}
 		page.Records = append(page.Records, s.record(l, rows[id]))
@@ -177,7 +179,7 @@ func (s *Source) limitKeyless(ctx context.Context) error {
 	if err := s.scan(ctx, "SELECT COUNT(*) FROM "+s.from, s.parameters(), []any{&count}, nil); err != nil || count <= maxKeylessRows {
 		return err
 	}
-	return source.Errorf(source.ErrPermanent, "the %d rows have no ID, and at most %d can be read without one: "+
+	return errclass.Errorf(errclass.ErrPermanent, "the %d rows have no ID, and at most %d can be read without one: "+
 		"set id_column to the column, or the list of columns, that tells them apart",
 		count, maxKeylessRows)
 }
@@ -187,6 +189,6 @@ func (s *Source) limitKeyless(ctx context.Context) error {
 func (s *Source) unlisted(format string, args ...any) source.Gap {
 	return source.Gap{
 		Prefix: strings.TrimSuffix(s.prefix, ":") + " (rows without a usable ID)",
-		Err:    source.Errorf(source.ErrPermanent, format, args...),
+		Err:    errclass.Errorf(errclass.ErrPermanent, format, args...),
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -76,7 +77,7 @@ func (s *Source) window(ctx context.Context, l *layout, since string) (from time
 	return from, mark, nil
 }
 
-var errLayoutChanged = source.Errorf(source.ErrCursorExpired, "the columns have changed since the last listing")
+var errLayoutChanged = errclass.Errorf(errclass.ErrCursorExpired, "the columns have changed since the last listing")
 
 // changedSince is the condition that a row may have changed. Nothing says when
 // a row without a time did, so it is looked at in every sync.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 	"github.com/tidemark-sync/tidemark/shared/source/sqldb/sqltest"
@@ -67,7 +68,7 @@ func TestMarkKeepsMicrosecondsAndExpiresWithTheColumns(t *testing.T) {
 
 		db.Do(t, "ALTER TABLE docs ADD summary text")
 		_, err := open(t, db.URL, options).ListKeys(t.Context(), source.ListRequest{Since: mark})
-		wantError(t, err, source.ErrCursorExpired, "columns have changed")
+		wantError(t, err, errclass.ErrCursorExpired, "columns have changed")
 	})
 }
 

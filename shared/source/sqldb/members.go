@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/membership"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // MemberQuery is a query whose two columns are a group and one of its members.
@@ -58,7 +58,7 @@ func (q *MemberQuery) readRows(rows *sql.Rows, table *membership.Table) error {
 		return q.server.explain(err)
 	}
 	if err := q.checkColumns(columns); err != nil {
-		return source.Errorf(source.ErrPermanent, "%w", err)
+		return errclass.Errorf(errclass.ErrPermanent, "%w", err)
 	}
 	for n := 1; rows.Next(); n++ {
 		var group, member sql.NullString
@@ -69,11 +69,11 @@ func (q *MemberQuery) readRows(rows *sql.Rows, table *membership.Table) error {
 			continue // someone who is in no group
 		}
 		if err := table.Add(group.String, member.String); err != nil {
-			return source.Errorf(source.ErrPermanent, "row %d: %w", n, err)
+			return errclass.Errorf(errclass.ErrPermanent, "row %d: %w", n, err)
 		}
 	}
 	if rows.NextResultSet() {
-		return source.Errorf(source.ErrPermanent, "the query gives several results; join them with UNION ALL")
+		return errclass.Errorf(errclass.ErrPermanent, "the query gives several results; join them with UNION ALL")
 	}
 	if err := rows.Err(); err != nil {
 		return q.server.explain(err)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/sqldb/sqltest"
 )
 
@@ -66,7 +66,7 @@ func TestMemberQueryRefusesWhatItMightMisreadAndNeverWrites(t *testing.T) {
 			"select team, email from staff; delete from staff": "refused the request",
 			"drop table staff":                                 "refused the request",
 		} {
-			if got, err := readMembers(t.Context(), db.URL, query); !errors.Is(err, source.ErrPermanent) || !strings.Contains(err.Error(), want) {
+			if got, err := readMembers(t.Context(), db.URL, query); !errors.Is(err, errclass.ErrPermanent) || !strings.Contains(err.Error(), want) {
 				t.Errorf("%s: got %v, %v; want %s", query, got, err, want)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // mySQL is MySQL and MariaDB.
@@ -103,10 +103,10 @@ func (mySQL) classify(err error) error {
 	case 1203, 1226: // too many connections for this user, though the state says otherwise
 		return nil
 	case 1820, 1862, 3118, 4151: // password expired, account locked
-		return source.ErrAuth
+		return errclass.ErrAuth
 	case 1052, 1130, 1356, 1525, // ambiguous column, host not allowed, broken view, bad value
 		1267, 1270, 1271, 3854, 3988: // character sets that do not mix
-		return source.ErrPermanent
+		return errclass.ErrPermanent
 	}
 	return classifyState(string(refusal.SQLState[:]))
 }

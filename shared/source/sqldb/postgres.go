@@ -17,7 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // postgres is PostgreSQL 12 and later.
@@ -85,9 +85,9 @@ func (postgres) classify(err error) error {
 func classifyState(state string) error {
 	switch state[:min(2, len(state))] {
 	case "28":
-		return source.ErrAuth
+		return errclass.ErrAuth
 	case "0A", "21", "22", "25", "3D", "3F", "42":
-		return source.ErrPermanent
+		return errclass.ErrPermanent
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -131,7 +132,7 @@ func (s *Source) value(l *layout, key string, r *row) (source.Value, error) {
 	if r.withheld {
 		// The size tells the engine why, and the values never leave the server.
 		value.Record.Size = r.size
-		value.Body = unreadable{source.Errorf(source.ErrUnavailable, "the row holds %d bytes, which is more than max_size", r.size)}
+		value.Body = unreadable{errclass.Errorf(errclass.ErrUnavailable, "the row holds %d bytes, which is more than max_size", r.size)}
 		return value, nil
 	}
 	body := l.render(r, &value.Record)
@@ -140,7 +141,7 @@ func (s *Source) value(l *layout, key string, r *row) (source.Value, error) {
 }
 
 func notFound(key string) error {
-	return source.Errorf(source.ErrNotFound, "no row has the key %q", key)
+	return errclass.Errorf(errclass.ErrNotFound, "no row has the key %q", key)
 }
 
 type unreadable struct{ reason error }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -148,7 +149,7 @@ func (s *Source) find(ctx context.Context, l *layout, inline int, ids []string) 
 		return rows, s.selectRows(ctx, l, inline, l.among(p, columns, tuples), p, rows.add)
 	}
 	rows, err := by(l.ids)
-	if errors.Is(err, source.ErrPermanent) {
+	if errors.Is(err, errclass.ErrPermanent) {
 		// One ID that the column cannot hold, such as a dropped enum label, fails
 		// the whole query. Any other cause fails this one too.
 		return by(l.idsAsText())
@@ -160,10 +161,10 @@ func (s *Source) find(ctx context.Context, l *layout, inline int, ids []string) 
 func (l *layout) fault(r *row) error {
 	switch {
 	case r.twins > 0 && !l.keyless:
-		return source.Errorf(source.ErrPermanent, "%d rows have the ID %q: make %s unique, or name more columns in id_column",
+		return errclass.Errorf(errclass.ErrPermanent, "%d rows have the ID %q: make %s unique, or name more columns in id_column",
 			r.twins+1, r.id, l.idNames())
 	case r.state == doubtful:
-		return source.Errorf(source.ErrPermanent, "deleted_column %q is neither yes nor no for the ID %q: turn it into a flag with a query",
+		return errclass.Errorf(errclass.ErrPermanent, "deleted_column %q is neither yes nor no for the ID %q: turn it into a flag with a query",
 			l.deleted.name, r.id)
 	}
 	return nil

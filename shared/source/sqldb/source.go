@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -119,7 +120,7 @@ func (s *Source) scan(ctx context.Context, statement string, p *parameters, into
 }
 
 func (s *Source) explain(err error) error {
-	if errors.Is(s.server.dialect.classify(err), source.ErrPermanent) {
+	if errors.Is(s.server.dialect.classify(err), errclass.ErrPermanent) {
 		s.described.Store(nil) // the table may have been altered
 	}
 	return s.server.explain(err)
@@ -129,10 +130,10 @@ func (s *Source) explain(err error) error {
 func (s server) explain(err error) error {
 	place := s.place()
 	switch kind := s.dialect.classify(err); {
-	case errors.Is(kind, source.ErrAuth):
-		return source.Errorf(kind, "%s refused the login; check the user and password in url: %w", place, err)
-	case errors.Is(kind, source.ErrPermanent):
-		return source.Errorf(kind, "%s refused the request; check the names in the configuration, their letter case, and the user's privileges: %w", place, err)
+	case errors.Is(kind, errclass.ErrAuth):
+		return errclass.Errorf(kind, "%s refused the login; check the user and password in url: %w", place, err)
+	case errors.Is(kind, errclass.ErrPermanent):
+		return errclass.Errorf(kind, "%s refused the request; check the names in the configuration, their letter case, and the user's privileges: %w", place, err)
 	}
 	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
 		return fmt.Errorf("cannot reach %s; check the host and port in url: %w", place, dial)

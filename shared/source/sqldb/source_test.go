@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 	"github.com/tidemark-sync/tidemark/shared/source/sqldb/sqltest"
@@ -131,14 +132,14 @@ func TestMistakesNameTheirCauseAndNoSecret(t *testing.T) {
 			kind    error
 			says    string
 		}{
-			{wrongPassword.String(), Options{Table: "docs"}, source.ErrAuth, "check the user and password"},
-			{wrongDatabase.String(), Options{Table: "docs"}, source.ErrPermanent, "absent"},
-			{db.URL, Options{Table: "dogs"}, source.ErrPermanent, "dogs"},
-			{db.URL, Options{Query: "SELEC 1"}, source.ErrPermanent, "syntax"},
-			{db.URL, Options{Table: "docs", ContentColumns: []string{"bdy"}}, source.ErrPermanent,
+			{wrongPassword.String(), Options{Table: "docs"}, errclass.ErrAuth, "check the user and password"},
+			{wrongDatabase.String(), Options{Table: "docs"}, errclass.ErrPermanent, "absent"},
+			{db.URL, Options{Table: "dogs"}, errclass.ErrPermanent, "dogs"},
+			{db.URL, Options{Query: "SELEC 1"}, errclass.ErrPermanent, "syntax"},
+			{db.URL, Options{Table: "docs", ContentColumns: []string{"bdy"}}, errclass.ErrPermanent,
 				`content_columns: there is no column "bdy"; the columns are "id", "body", "score"`},
-			{db.URL, Options{Table: "docs", TimestampColumn: "body"}, source.ErrPermanent, "not a date or time"},
-			{db.URL, Options{Table: "docs", IDColumn: []string{"score"}}, source.ErrPermanent, "cannot identify a row"},
+			{db.URL, Options{Table: "docs", TimestampColumn: "body"}, errclass.ErrPermanent, "not a date or time"},
+			{db.URL, Options{Table: "docs", IDColumn: []string{"score"}}, errclass.ErrPermanent, "cannot identify a row"},
 		} {
 			src := open(t, test.address, test.options)
 			_, listing := src.ListKeys(t.Context(), source.ListRequest{})
@@ -162,7 +163,7 @@ func TestAServerThatIsDownIsAPassingError(t *testing.T) {
 	listener.Close()
 	for _, scheme := range []string{"postgres", "mysql"} {
 		_, err := open(t, scheme+"://ann@"+listener.Addr().String()+"/faq", Options{Table: "docs"}).Check(t.Context())
-		if text := fmt.Sprint(err); !strings.Contains(text, "check the host and port") || strings.Contains(text, "\n") || errors.Is(err, source.ErrPermanent) {
+		if text := fmt.Sprint(err); !strings.Contains(text, "check the host and port") || strings.Contains(text, "\n") || errors.Is(err, errclass.ErrPermanent) {
 			t.Errorf("%s: %v", scheme, err)
 		}
 	}
@@ -212,7 +213,7 @@ func TestSelectIsTheOnlyPrivilegeNeeded(t *testing.T) {
 
 		db.Do(t, "REVOKE SELECT ON docs FROM "+user)
 		_, err := src.Lookup(t.Context(), db.Key("1"))
-		wantError(t, err, source.ErrPermanent, "denied")
+		wantError(t, err, errclass.ErrPermanent, "denied")
 	})
 }
 

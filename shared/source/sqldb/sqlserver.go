@@ -14,7 +14,7 @@ import (
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/microsoft/go-mssqldb/msdsn"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // sqlServer is SQL Server 2016 and later. It has no read-only session.
@@ -61,11 +61,11 @@ func (sqlServer) classify(err error) error {
 	}
 	switch refusal.Number {
 	case 18456, 18486, 18487, 18488: // login failed, locked or expired
-		return source.ErrAuth
+		return errclass.ErrAuth
 	case 102, 156, 1033, 8155, 8156, // a query that cannot be a derived table
 		207, 208, 229, 230, 916, 4060, 4063, // missing or forbidden column, table or database
 		241, 242, 245, 529, 8114, 8115, 8169: // failed conversions
-		return source.ErrPermanent
+		return errclass.ErrPermanent
 	}
 	return nil
 }

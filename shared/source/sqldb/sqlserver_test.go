@@ -11,7 +11,7 @@ import (
 
 	mssql "github.com/microsoft/go-mssqldb"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
 
@@ -134,7 +134,7 @@ func TestSQLServerErrorsAreTyped(t *testing.T) {
 	for number, want := range map[int32][2]bool{18456: {true, false}, 208: {false, true}, 1205: {false, false}} {
 		src := openScripted(t, Options{Table: "docs"}, exchange{statement: "SELECT…", err: mssql.Error{Number: number, Message: "cause"}})
 		_, err := src.Check(t.Context())
-		equal(t, err.Error(), [2]bool{errors.Is(err, source.ErrAuth), errors.Is(err, source.ErrPermanent)}, want)
+		equal(t, err.Error(), [2]bool{errors.Is(err, errclass.ErrAuth), errors.Is(err, errclass.ErrPermanent)}, want)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -47,7 +48,7 @@ var connections = func() *http.Transport {
 }()
 
 // NewClient returns a client for one service. Throttling that outlasts the
-// gate's patience ends as a *source.ThrottledError; a server error that
+// gate's patience ends as a *errclass.ThrottledError; a server error that
 // outlasts the retries is returned as the response it is.
 func NewClient(options Options) *http.Client {
 	return newClient(options, connections)
@@ -85,10 +86,10 @@ func (o Options) checkRetry(ctx context.Context, response *http.Response, err er
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) >= maxRedirects {
-		return source.Errorf(source.ErrPermanent, "stopped after %d redirects", maxRedirects)
+		return errclass.Errorf(errclass.ErrPermanent, "stopped after %d redirects", maxRedirects)
 	}
 	if via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
-		return source.Errorf(source.ErrPermanent, "refused a redirect from https to %s", next.URL.Scheme)
+		return errclass.Errorf(errclass.ErrPermanent, "refused a redirect from https to %s", next.URL.Scheme)
 	}
 	next.Header.Del("Referer") // It would carry a signed link to the next host.
 	return nil
@@ -115,15 +116,15 @@ func Do(client *http.Client, request *http.Request) (*http.Response, error) {
 func Download(ctx context.Context, client *http.Client, base *url.URL, link string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, link, nil)
 	if err != nil || request.URL.Scheme != "https" && request.URL.Scheme != base.Scheme {
-		return nil, source.Errorf(source.ErrPermanent, "%s gave a download link that is malformed or not https", base.Host)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%s gave a download link that is malformed or not https", base.Host)
 	}
 	return Do(client, request)
 }
 
 // Halts reports whether an error would meet any other request too.
 func Halts(ctx context.Context, err error) bool {
-	_, throttled := errors.AsType[*source.ThrottledError](err)
-	return err != nil && (throttled || errors.Is(err, source.ErrAuth) || ctx.Err() != nil)
+	_, throttled := errors.AsType[*errclass.ThrottledError](err)
+	return err != nil && (throttled || errors.Is(err, errclass.ErrAuth) || ctx.Err() != nil)
 }
 
 func withoutSecrets(address string) string {

@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 // gate sleeps through short pauses and refuses long ones, as a budget does.
@@ -24,7 +24,7 @@ type gate struct {
 
 func (g *gate) Wait(_ context.Context, cost int) error {
 	if wait := time.Until(g.until); wait > 10*time.Second {
-		return &source.ThrottledError{Wait: wait}
+		return &errclass.ThrottledError{Wait: wait}
 	}
 	time.Sleep(time.Until(g.until))
 	g.spent += cost
@@ -131,7 +131,7 @@ func TestOutcomes(t *testing.T) {
 				if code != c.code || (code != 0 && body != "body") {
 					t.Errorf("got %d %q, %v; want %d", code, body, err, c.code)
 				}
-				if throttled, ok := errors.AsType[*source.ThrottledError](err); ok != (c.throttled > 0) || ok && throttled.Wait != c.throttled {
+				if throttled, ok := errors.AsType[*errclass.ThrottledError](err); ok != (c.throttled > 0) || ok && throttled.Wait != c.throttled {
 					t.Errorf("got %v; want a throttle of %s", err, c.throttled)
 				}
 				if len(n.seen) != c.requests || n.gate.spent != c.spent || time.Since(began) < c.took {
@@ -149,8 +149,8 @@ func TestOutcomes(t *testing.T) {
 }
 
 func TestRefusedCredentialsAreNotRetried(t *testing.T) {
-	n := &network{refusal: source.Errorf(source.ErrAuth, "the key was revoked")}
-	if _, _, err := n.post(t); !errors.Is(err, source.ErrAuth) || err.Error() != "the key was revoked" || n.gate.spent != 2 {
+	n := &network{refusal: errclass.Errorf(errclass.ErrAuth, "the key was revoked")}
+	if _, _, err := n.post(t); !errors.Is(err, errclass.ErrAuth) || err.Error() != "the key was revoked" || n.gate.spent != 2 {
 		t.Errorf("got %v after spending %d", err, n.gate.spent)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 const (
@@ -52,7 +52,7 @@ func (g *gated) RoundTrip(original *http.Request) (*http.Response, error) {
 		}
 		repeatable := original.GetBody != nil || original.Body == nil || original.Body == http.NoBody
 		if g.Gate == nil || !repeatable || refusals+1 == maxThrottles {
-			return nil, finalError{&source.ThrottledError{Wait: cmp.Or(wait, unhintedWait)}}
+			return nil, finalError{&errclass.ThrottledError{Wait: cmp.Or(wait, unhintedWait)}}
 		}
 	}
 }

@@ -5,8 +5,9 @@ import (
 	"iter"
 
 	"github.com/tidemark-sync/tidemark/shared/engine"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 // fenced is the ledger as the targets see it. They scan for each page of their
@@ -17,10 +18,10 @@ type fenced struct {
 }
 
 // ScanNotes checks once it has read a note, so that what a newer deliverer wrote cannot slip in between.
-func (f fenced) ScanNotes(ctx context.Context, shelf ledger.Shelf, span source.Span) iter.Seq2[ledger.Note, error] {
-	return func(yield func(ledger.Note, error) bool) {
+func (f fenced) ScanEntries(ctx context.Context, shelf ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+	return func(yield func(kv.Entry, error) bool) {
 		checked := false
-		for note, err := range f.Ledger.ScanNotes(ctx, shelf, span) {
+		for note, err := range f.Ledger.ScanEntries(ctx, shelf, span) {
 			if err == nil && !checked {
 				checked, err = true, f.engine.CheckRevision(ctx)
 			}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/engine"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/stack"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
@@ -57,7 +57,7 @@ var errPaused = errors.New("the fill is left to another invocation")
 
 // fill goes on until there is no more to do, or it is paused.
 func (d *deliverer) fill(ctx context.Context, t *target.Target) error {
-	notes, err := d.ledger.ReadNotes(ctx, stack.Fills, t.Name())
+	notes, err := d.ledger.ReadEntries(ctx, stack.Fills, t.Name())
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (f *filler) pass(ctx context.Context) error {
 // passOverSource goes by rows, since only they can be read from a given place.
 func (f *filler) passOverSource(ctx context.Context) error {
 	var page []ledger.Row
-	for row, err := range f.ledger.Scan(ctx, f.Source, source.Span{After: string(f.After)}) {
+	for row, err := range f.ledger.Scan(ctx, f.Source, keyrange.Span{After: string(f.After)}) {
 		if err != nil {
 			return err
 		}
@@ -147,7 +147,7 @@ func (f *filler) give(ctx context.Context, rows []ledger.Row) error {
 
 func (f *filler) save(ctx context.Context) error {
 	note := target.NewNote(f.target.Name(), f.filling)
-	won, err := f.ledger.SwapNote(ctx, stack.Fills, f.token, note)
+	won, err := f.ledger.SwapEntry(ctx, stack.Fills, f.token, note)
 	if f.token = note.Token; !won && err == nil {
 		return errPaused
 	}

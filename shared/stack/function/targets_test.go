@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/awstest"
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/stack"
 	"github.com/tidemark-sync/tidemark/shared/stack/stacktest"
@@ -201,7 +202,7 @@ func TestAFillGoesOnWhereItStoppedAndMakesUpForTheChangeover(t *testing.T) {
 		t.Fatal(err)
 	}
 	fills[0]["began"] = time.Now().Add(-61 * time.Minute)
-	if err := notes.WriteNotes(t.Context(), stack.Fills, target.NewNote("hook0", fills[0])); err != nil {
+	if err := notes.WriteEntries(t.Context(), stack.Fills, target.NewNote("hook0", fills[0])); err != nil {
 		t.Fatal(err)
 	}
 	if f.fire("Tend"); !slices.Contains(receiver.Paths(), "late.txt") {
@@ -214,7 +215,7 @@ func TestAFillReadsEachRowOnce(t *testing.T) {
 	f := startDelivering(t, withTargets(webhooktest.New(t)))
 	swaps := make([]ledger.Swap, documents)
 	for i := range swaps {
-		swaps[i].New = ledger.Row{Key: fmt.Sprint(i), Token: ledger.NewToken()}
+		swaps[i].New = ledger.Row{Key: fmt.Sprint(i), Token: kv.NewToken()}
 	}
 	f.Run(listAll)
 	if _, err := f.connect().Options.Ledger.Swap(t.Context(), "docs", swaps); err != nil {

@@ -5,8 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
@@ -65,7 +66,7 @@ func (b backlog) revocations() []namedDebt {
 }
 
 func (d *driver) backlog(ctx context.Context) (b backlog, _ error) {
-	for span := (source.Span{}); ; {
+	for span := (keyrange.Span{}); ; {
 		owed, err := target.ScanNotes[debt](ctx, d.env.Notes, d.shelf(owedShelf), span, target.MaxCount)
 		if err != nil {
 			return b, err
@@ -86,16 +87,16 @@ func (d *driver) backlog(ctx context.Context) (b backlog, _ error) {
 	}
 }
 
-func (d *driver) shelf(name string) ledger.Shelf {
+func (d *driver) shelf(name string) ledger.Namespace {
 	return d.env.Shelf(name + "/" + d.base + "/" + d.source)
 }
 
 func (d *driver) store(ctx context.Context, shelf string, debts ...namedDebt) error {
-	notes := make([]ledger.Note, len(debts))
+	notes := make([]kv.Entry, len(debts))
 	for i, found := range debts {
 		notes[i] = target.NewNote(found.Name, found.Value)
 	}
-	return d.env.Notes.WriteNotes(ctx, d.shelf(shelf), notes...)
+	return d.env.Notes.WriteEntries(ctx, d.shelf(shelf), notes...)
 }
 
 // oweAgain puts debts back, unless their location has changed since.
@@ -119,12 +120,12 @@ func (d *driver) oweAgain(ctx context.Context, debts []namedDebt) error {
 // outcomes are what Bedrock's answers call for.
 type outcomes struct {
 	owed       []namedDebt
-	rejections []ledger.Note
+	rejections []kv.Entry
 }
 
 // settled ends a debt, and any earlier rejection that it does not stand for.
 func (o *outcomes) settled(found namedDebt) {
-	note := ledger.Note{Name: found.Name}
+	note := kv.Entry{Name: found.Name}
 	if found.Value.Rejection != "" {
 		note = target.NewNote(found.Name, found.Value.Rejection)
 	}
@@ -147,19 +148,19 @@ func (d *driver) record(ctx context.Context, o outcomes) error {
 	if err := d.oweAgain(ctx, o.owed); err != nil {
 		return err
 	}
-	return d.env.Notes.WriteNotes(ctx, d.shelf(rejectedShelf), o.rejections...)
+	return d.env.Notes.WriteEntries(ctx, d.shelf(rejectedShelf), o.rejections...)
 }
 
 func first[T any](ctx context.Context, d *driver, shelf string, limit int) ([]target.Named[T], error) {
-	return target.ScanNotes[T](ctx, d.env.Notes, d.shelf(shelf), source.Span{}, limit)
+	return target.ScanNotes[T](ctx, d.env.Notes, d.shelf(shelf), keyrange.Span{}, limit)
 }
 
 func (d *driver) forget(ctx context.Context, shelf string, locations []string) error {
-	notes := make([]ledger.Note, len(locations))
+	notes := make([]kv.Entry, len(locations))
 	for i, location := range locations {
 		notes[i].Name = location
 	}
-	return d.env.Notes.WriteNotes(ctx, d.shelf(shelf), notes...)
+	return d.env.Notes.WriteEntries(ctx, d.shelf(shelf), notes...)
 }
 
 // drain takes notes off a shelf once use has had them.

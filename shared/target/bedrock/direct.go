@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/bedrockagent/types"
 
 	"github.com/tidemark-sync/tidemark/shared/corpus"
-	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
@@ -120,11 +120,11 @@ func (s *settling) sendBatch(ctx context.Context, batch []namedDebt) (taken int,
 	} else if err != nil {
 		return 0, err
 	}
-	notes := make([]ledger.Note, len(batch))
+	notes := make([]kv.Entry, len(batch))
 	for i, found := range batch {
 		notes[i] = target.NewNote(found.Name, sent{found.Value, s.env.Now()})
 	}
-	if err := s.env.Notes.WriteNotes(ctx, s.shelf(sentShelf), notes...); err != nil {
+	if err := s.env.Notes.WriteEntries(ctx, s.shelf(sentShelf), notes...); err != nil {
 		return 0, err
 	}
 	if err := s.forget(ctx, entrustedShelf, locations); err != nil {
@@ -157,7 +157,7 @@ func (s *settling) sendInvalid(ctx context.Context, batch []namedDebt, invalid *
 	default:
 		var o outcomes
 		o.rejected(found, "Bedrock refuses it: "+invalid.ErrorMessage())
-		if err := s.env.Notes.WriteNotes(ctx, s.shelf(rejectedShelf), o.rejections...); err != nil {
+		if err := s.env.Notes.WriteEntries(ctx, s.shelf(rejectedShelf), o.rejections...); err != nil {
 			return 0, err
 		}
 		if found.Value.First {

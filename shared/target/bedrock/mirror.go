@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
-	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
@@ -79,7 +79,7 @@ func (d *driver) refuse(ctx context.Context, location string) error {
 			return err
 		}
 	}
-	return source.Errorf(target.ErrLasting, "the document is larger than the 50 MB that Bedrock takes")
+	return errclass.Errorf(target.ErrLasting, "the document is larger than the 50 MB that Bedrock takes")
 }
 
 func (d *driver) withdraw(ctx context.Context, location string) error {

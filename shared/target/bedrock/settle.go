@@ -70,7 +70,7 @@ type settling struct {
 }
 
 func (s *settling) save(ctx context.Context) error {
-	return s.env.Notes.WriteNotes(ctx, s.shelf(stateShelf), target.NewNote(stateShelf, s.state))
+	return s.env.Notes.WriteEntries(ctx, s.shelf(stateShelf), target.NewNote(stateShelf, s.state))
 }
 
 func (s *settling) advance(ctx context.Context) (activity string, _ error) {

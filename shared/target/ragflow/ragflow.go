@@ -20,8 +20,8 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
@@ -152,7 +152,7 @@ func (d *driver) add(ctx context.Context, event change.Event) (*document, error)
 		doc, _, err = d.addAs(ctx, event, extension(event)+asText)
 	}
 	if unsupported(err) {
-		return nil, source.Errorf(target.ErrLasting, "RAGFlow does not take this type of file (%s)", event.Content.Type)
+		return nil, errclass.Errorf(target.ErrLasting, "RAGFlow does not take this type of file (%s)", event.Content.Type)
 	}
 	return doc, err
 }
@@ -184,7 +184,7 @@ func unsupported(err error) bool {
 func (d *driver) label(ctx context.Context, doc *document, event change.Event) error {
 	refused := d.labelAs(ctx, doc, event)
 	if denied := len(event.ACL.Deny); refused == nil && d.enforcesACL && denied > denyFields {
-		return source.Errorf(target.ErrIncomplete, "no one can find it: it denies %d principals, and RAGFlow can be given %d; deny one group that holds them", denied, denyFields)
+		return errclass.Errorf(target.ErrIncomplete, "no one can find it: it denies %d principals, and RAGFlow can be given %d; deny one group that holds them", denied, denyFields)
 	}
 	if !hasCode(refused, codeData) || len(event.Metadata) == 0 {
 		return refused
@@ -195,7 +195,7 @@ func (d *driver) label(ctx context.Context, doc *document, event change.Event) e
 	if err := d.labelAs(ctx, doc, event); err != nil {
 		return err
 	}
-	return source.Errorf(target.ErrIncomplete, "indexed without the source's metadata, in which a field may hold dates in one document and text in another: %w", refused)
+	return errclass.Errorf(target.ErrIncomplete, "indexed without the source's metadata, in which a field may hold dates in one document and text in another: %w", refused)
 }
 
 func (d *driver) labelAs(ctx context.Context, doc *document, event change.Event) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
@@ -40,16 +41,16 @@ func (d *dying) Remember(ctx context.Context, name string, events []change.Event
 	return errors.Join(err, d.Ledger.Remember(context.WithoutCancel(ctx), name, events[:n]))
 }
 
-func (d *dying) WriteNotes(ctx context.Context, shelf ledger.Shelf, notes ...ledger.Note) error {
+func (d *dying) WriteEntries(ctx context.Context, shelf ledger.Namespace, notes ...kv.Entry) error {
 	n, err := d.lasting(len(notes))
-	return errors.Join(err, d.Ledger.WriteNotes(context.WithoutCancel(ctx), shelf, notes[:n]...))
+	return errors.Join(err, d.Ledger.WriteEntries(context.WithoutCancel(ctx), shelf, notes[:n]...))
 }
 
-func (d *dying) SwapNote(ctx context.Context, shelf ledger.Shelf, old ledger.Token, note ledger.Note) (bool, error) {
+func (d *dying) SwapEntry(ctx context.Context, shelf ledger.Namespace, old ledger.Token, note kv.Entry) (bool, error) {
 	if _, err := d.lasting(1); err != nil {
 		return false, err
 	}
-	return d.Ledger.SwapNote(ctx, shelf, old, note)
+	return d.Ledger.SwapEntry(ctx, shelf, old, note)
 }
 
 // DeliverAndCrash delivers events from processes that die at random, until one

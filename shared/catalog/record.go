@@ -1,4 +1,5 @@
-package source
+// Package catalog has the record of a document, which sources list and the ledger stores.
+package catalog
 
 import (
 	"time"

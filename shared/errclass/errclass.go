@@ -1,4 +1,6 @@
-package source
+// Package errclass has the classes of error by which Tidemark chooses a response.
+// Sources and targets translate a service's errors into them; nothing matches text.
+package errclass
 
 import (
 	"errors"
@@ -6,8 +8,7 @@ import (
 	"time"
 )
 
-// Sources translate a service's errors into these with [Errorf]. Any other
-// error is taken to be passing.
+// Give an error its class with [Errorf]. One without a class is transient.
 var (
 	// ErrNotFound says that a document is gone. A missing bucket, table or site is ErrPermanent.
 	ErrNotFound = errors.New("not found")
@@ -43,4 +44,17 @@ type ThrottledError struct {
 
 func (e *ThrottledError) Error() string {
 	return fmt.Sprintf("throttled for %s", e.Wait.Round(time.Millisecond))
+}
+
+// ThrottledFor returns how long err asks us to wait, if it is a throttle.
+func ThrottledFor(err error) (time.Duration, bool) {
+	if throttled, ok := errors.AsType[*ThrottledError](err); ok {
+		return max(throttled.Wait, time.Millisecond), true
+	}
+	return 0, false
+}
+
+// IsPermanent reports whether err is a refusal rather than a transient fault.
+func IsPermanent(err error) bool {
+	return errors.Is(err, ErrPermanent) || errors.Is(err, ErrAuth) || errors.Is(err, ErrNotFound)
 }

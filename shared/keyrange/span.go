@@ -1,4 +1,5 @@
-package source
+// Package keyrange describes ranges of keys in byte order.
+package keyrange
 
 // Span is the strings above After, up to and including Through, in byte order.
 // An empty Through has no upper bound, so the zero Span is everything.

@@ -1,0 +1,21 @@
+package catalog_test
+
+import (
+	"testing"
+
+	"github.com/tidemark-sync/tidemark/shared/catalog"
+	"github.com/tidemark-sync/tidemark/shared/identity"
+)
+
+func TestAFingerprintOutranksAStamp(t *testing.T) {
+	fingerprint, stamp := identity.Of("body"), identity.Of("edit time")
+	for want, record := range map[identity.Hash]catalog.Record{
+		fingerprint: {Fingerprint: fingerprint, Stamp: stamp},
+		stamp:       {Stamp: stamp},
+		{}:          {},
+	} {
+		if got := record.Marker(); got != want {
+			t.Errorf("%+v has marker %s", record, got)
+		}
+	}
+}
