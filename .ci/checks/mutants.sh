@@ -30,5 +30,11 @@ mutant "event before body" write.go \
   '_ = b.opt.Feed.Publish(ctx, out.published); if err := b.writeFiles(ctx, out.events); err != nil {' 6
 mutant "body before closed sidecar" write.go 'return replacesBody(j) && (outdated || j.redo())' 'return outdated && false' 4
 mutant "no lease check" write.go 'if !b.holds(b.lease, b.now()) {' 'if false {' '[146]'
-mutant "no hold" settle.go 'return deletions > 0 && (' 'return false && (' 3
+mutant "no hold" hold.go 'return deletions > 0 && (' 'return false && (' 3
 mutant "no look-up before deleting" settle.go 'return findable && ' 'return false && findable && ' 3
+mutant "denials dropped" doubts.go 'acl := given.acl' 'acl := given.acl.Canonical(); if acl != nil { acl.Deny = []string{}; given = fingerprinted(acl) }' 4
+mutant "denied group withdrawn" groupround.go 'case keepingOut[m.Group]:' 'case keepingOut[m.Group] && false:' 4
+mutant "removed member kept" groupround.go 'case !expired:' 'case !expired || true:' 7
+mutant "kept group still grants" doubts.go 'case g.doubts.Stale.empty() ||' 'case true ||' 7
+mutant "old configuration used" revision.go 'return !e.opt.Exclusive && c.Deployment > e.opt.Deployment' 'return false' 7
+mutant "older reading published" verdict.go 'MayBeOutdated: t.mayBeOutdated(f, now),' '' 7

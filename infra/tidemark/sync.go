@@ -185,7 +185,9 @@ func (w *workspace) syncBehind(ctx context.Context, chosen selection, progress *
 		progress.restart(name)
 		return runner.Sync(ctx, queue.Message{Task: queue.List, Source: name})
 	})
-	return err
+	runner := w.runner(nil)
+	defer runner.Close()
+	return errors.Join(err, runner.DropLingeringGroups(ctx))
 }
 
 // syncOne hands do the message for one source, and notes the address that it was synced from.
@@ -212,6 +214,11 @@ func (w *workspace) trigger(ctx context.Context, chosen selection, message queue
 	type queued struct {
 		Name   string `json:"name"`
 		Queued bool   `json:"queued"`
+	}
+	if len(w.config.Groups) > 0 {
+		if err := w.options.Queue.Send(ctx, queue.Message{Task: queue.Groups}); err != nil {
+			return err
+		}
 	}
 	var sources []queued
 	for _, message.Source = range chosen.names {

@@ -61,8 +61,8 @@ func (c *comparison) noteConflict(rules []string, path string) {
 // unlisted takes a row that a complete listing left out.
 func (c *comparison) unlisted(ctx context.Context, row ledger.Row) error {
 	_, omits := able[source.Omitter](c.pipeline)
-	mayBeLeftOut := c.before.Scope != c.Scope || omits && row.Absence == nil || row.Absence != nil && row.Absence.Excluded
-	if !row.Live || !mayBeLeftOut {
+	mayBeLeftOut := c.before.Scope != c.Scope || c.accessOutdated() || omits && row.Absence == nil || row.Absence != nil && row.Absence.Excluded
+	if !row.Live && row.Claim == nil || !mayBeLeftOut {
 		return c.add(ctx, &finding{row: row, presence: missing})
 	}
 	if c.lacking = append(c.lacking, row); len(c.lacking) < batchSize {
@@ -71,19 +71,31 @@ func (c *comparison) unlisted(ctx context.Context, row ledger.Row) error {
 	return c.sortOutLacking(ctx)
 }
 
-// sortOutLacking tells the documents that are missing from those in a folder that is no longer entered.
+// sortOutLacking tells the documents that are missing from those in a folder that
+// is no longer entered. The missing may stay for long, so their access must be right.
 func (c *comparison) sortOutLacking(ctx context.Context) error {
 	rows := c.lacking
 	c.lacking = nil
 	last, err := c.lastEvents(ctx, rows)
-	for i := 0; i < len(rows) && err == nil; i++ {
-		f := finding{row: rows[i], presence: missing}
+	if err != nil {
+		return err
+	}
+	var staying []ledger.Row
+	for i, row := range rows {
+		f := finding{row: row, presence: missing}
 		if c.leftOut(last[i]) != "" {
 			f.presence = unwanted
+		} else {
+			staying = append(staying, row)
 		}
-		err = c.add(ctx, &f)
+		if err := c.add(ctx, &f); err != nil {
+			return err
+		}
 	}
-	return err
+	if len(staying) == 0 || c.survey || !c.accessOutdated() {
+		return nil
+	}
+	return c.restateRows(ctx, staying, everyRow, c.reassess)
 }
 
 // leftOut returns why the path that a document was last published under is not wanted now, or "".

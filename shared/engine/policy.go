@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -48,10 +49,7 @@ func (p *policy) leaveOutNonDocuments() {
 
 // objection returns why a document is not wanted, or "" if it is.
 func (p *policy) objection(record *source.Record) string {
-	if record.LeftOut != "" {
-		return record.LeftOut
-	}
-	if objection := p.objectionToPath(record.Path, record.RealPath); objection != "" {
+	if objection := cmp.Or(p.objectionToPath(record.Path, record.RealPath), record.LeftOut); objection != "" {
 		return objection
 	}
 	if record.Size > p.settings.MaxSize {

@@ -56,24 +56,26 @@ func closed(*source.Record) grant { return unknownAccess }
 // restate claims those of the chosen rows whose access is not what grantFor says, without a call to the source.
 func (p *pipeline) restate(ctx context.Context, rows iter.Seq2[ledger.Row, error], chosen func(*ledger.Row) bool, grantFor regrant) error {
 	concerned := func(row *ledger.Row) bool { return (row.Live || row.Claim != nil) && chosen(row) }
-	return inBatches(rows, concerned, func(rows []ledger.Row) error {
-		last, err := p.lastEvents(ctx, rows)
-		if err != nil {
-			return err
+	return inBatches(rows, concerned, func(rows []ledger.Row) error { return p.restateRows(ctx, rows, concerned, grantFor) })
+}
+
+func (p *pipeline) restateRows(ctx context.Context, rows []ledger.Row, chosen func(*ledger.Row) bool, grantFor regrant) error {
+	last, err := p.lastEvents(ctx, rows)
+	if err != nil {
+		return err
+	}
+	now, claimed := p.now(), make([]bool, len(rows))
+	err = p.rewrite(ctx, rows, func(i int, row ledger.Row) (ledger.Row, bool) {
+		claim, changed := withAccess(&row, last[i], grantFor)
+		if claimed[i] = changed && chosen(&row); claimed[i] {
+			row.Claim = p.sent(claim, now)
 		}
-		now, claimed := p.now(), make([]bool, len(rows))
-		err = p.rewrite(ctx, rows, func(i int, row ledger.Row) (ledger.Row, bool) {
-			claim, changed := withAccess(&row, last[i], grantFor)
-			if claimed[i] = changed && concerned(&row); claimed[i] {
-				row.Claim = p.sent(claim, now)
-			}
-			return row, claimed[i]
-		})
-		if err != nil {
-			return err
-		}
-		return p.dispatch(ctx, pick(rows, claimed))
+		return row, claimed[i]
 	})
+	if err != nil {
+		return err
+	}
+	return p.dispatch(ctx, pick(rows, claimed))
 }
 
 // withAccess returns a claim for the state that a row is in or heading for,

@@ -211,13 +211,6 @@ func (p *pipeline) outdated(s *state, triggered bool) bool {
 
 // conclude does the chores that follow a complete listing.
 func (l *listing) conclude(ctx context.Context) error {
-	if l.accessOutdated() {
-		// The listing has seen to every document but these. The excluded are about to go.
-		staying := func(row *ledger.Row) bool { return row.Absence != nil && !row.Absence.Excluded }
-		if err := l.restate(ctx, l.rowsOn(ctx, ledger.Absent), staying, l.reassess); err != nil {
-			return err
-		}
-	}
 	if err := l.recover(ctx); err != nil {
 		return err
 	}
