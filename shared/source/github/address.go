@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/source/web"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 const (
@@ -89,11 +89,11 @@ func (a address) apiBase(endpoint string) (*url.URL, error) {
 	const example = "https://HOST/api/v3"
 	switch {
 	case strings.TrimSpace(endpoint) != "":
-		return web.ParseEndpoint("endpoint", endpoint, example)
+		return rest.ParseEndpoint("endpoint", endpoint, example)
 	case a.host == publicHost:
 		return url.Parse(publicAPI)
 	case strings.HasSuffix(a.host, ".ghe.com"):
 		return url.Parse("https://api." + a.host)
 	}
-	return web.ParseEndpoint("url", a.scheme+"://"+a.host+"/api/v3", example)
+	return rest.ParseEndpoint("url", a.scheme+"://"+a.host+"/api/v3", example)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 // renewEarly is how long before it expires an installation's token is replaced.
@@ -88,7 +88,7 @@ func (a *app) installationToken(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	a.token, a.renewAt = grant.Token, time.Now().Add(grant.ExpiresAt.Sub(web.Date(header))-renewEarly)
+	a.token, a.renewAt = grant.Token, time.Now().Add(grant.ExpiresAt.Sub(rest.Date(header))-renewEarly)
 	return a.token, nil
 }
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 // maxReplyBytes bounds a JSON reply. The largest tree is about half of it.
@@ -39,7 +39,7 @@ type client struct {
 
 func newClient(base *url.URL, gate source.Gate) *client {
 	c := &client{base: base}
-	c.http = web.NewClient(web.Options{Gate: gate, Base: base, Cost: costOf, Throttle: throttle, Final: betterSmaller, Authorize: func(request *http.Request) error {
+	c.http = rest.NewClient(rest.Options{Gate: gate, Base: base, Cost: costOf, Throttle: throttle, Final: betterSmaller, Authorize: func(request *http.Request) error {
 		token, err := c.token(request.Context())
 		request.Header.Set("Authorization", "Bearer "+token)
 		return err
@@ -78,7 +78,7 @@ func (c *client) send(ctx context.Context, call call) (*http.Response, error) {
 	if call.etag != "" {
 		request.Header.Set("If-None-Match", call.etag)
 	}
-	response, err := web.Do(c.http, request)
+	response, err := rest.Do(c.http, request)
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
 		return nil, errclass.Errorf(errDown, "%s: %w", call.what, err)
 	} else if err != nil {
@@ -151,6 +151,6 @@ func timedOut(response *http.Response) bool {
 // messageOf returns the explanation in a failed reply, if it has one.
 func messageOf(response *http.Response) string {
 	var failure struct{ Message string }
-	_ = json.Unmarshal(web.Peek(response, maxFailureBytes), &failure)
+	_ = json.Unmarshal(rest.Peek(response, maxFailureBytes), &failure)
 	return failure.Message
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 const (
@@ -37,12 +37,12 @@ type download struct {
 
 func (d *download) run(ctx context.Context) error {
 	for _, route := range []func(context.Context) error{d.asText, d.fromArchive} {
-		if err := route(ctx); web.Halts(ctx, err) {
+		if err := route(ctx); rest.Halts(ctx, err) {
 			return err
 		}
 	}
 	for _, f := range slices.Clone(d.wanted) {
-		if err := d.asBlob(ctx, f); web.Halts(ctx, err) {
+		if err := d.asBlob(ctx, f); rest.Halts(ctx, err) {
 			return err
 		} else if err != nil {
 			d.visit.fail(f.key, err)

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 // visitor is given each key with its document or the reason for having none.
@@ -61,7 +61,7 @@ func (s *Source) get(ctx context.Context, keys []string, bodies bool, visit func
 			visited[k] = true
 			visit(k.String(), value, err)
 		})
-		if web.Halts(ctx, err) {
+		if rest.Halts(ctx, err) {
 			return err
 		}
 		for _, k := range keys {

@@ -18,9 +18,9 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 // Kind is this source's entry in the registry.
@@ -110,7 +110,7 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	if err != nil {
 		return nil, err
 	}
-	s.budget = ratelimit.Limit{Name: "github:" + base.Host + ":" + web.Digest(credential), PerSecond: hourlyLimit / 2 / 3600.0, Burst: burst}
+	s.budget = ratelimit.Limit{Name: "github:" + base.Host + ":" + rest.Digest(credential), PerSecond: hourlyLimit / 2 / 3600.0, Burst: burst}
 	return s, nil
 }
 
@@ -174,7 +174,7 @@ func (s *Source) signIn(o *Options) (credential string, err error) {
 	if token == "" && s.api.base.String() == publicAPI {
 		token = cmp.Or(os.Getenv("GH_TOKEN"), os.Getenv("GITHUB_TOKEN"))
 	}
-	if token, err = web.ParseToken(token); err != nil {
+	if token, err = rest.ParseToken(token); err != nil {
 		return "", err
 	}
 	if token == "" {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 // query builds a GraphQL request. Values travel as variables, never as its text.
@@ -123,7 +123,7 @@ func (c *client) query(ctx context.Context, q *query, selection string, into any
 	if err != nil {
 		return nil, err
 	}
-	r.clock.Latest = web.Date(header)
+	r.clock.Latest = rest.Date(header)
 	r.clock.Earliest = r.clock.Latest.Add(-time.Since(began)).Truncate(time.Second)
 	for _, failure := range r.Errors {
 		if err := r.translate(failure); len(failure.Path) == 0 || errors.Is(err, errTooHeavy) || failure.Path[0] == "query" {

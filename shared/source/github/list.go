@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 const (
@@ -134,7 +134,7 @@ func (s *Source) work(ctx context.Context, c *cursor, page *source.Page) error {
 		list = s.listFiles
 	}
 	more, failure := list(ctx, repo, t, page)
-	if web.Halts(ctx, failure) {
+	if rest.Halts(ctx, failure) {
 		return failure
 	}
 	if failure != nil {

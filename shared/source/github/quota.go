@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/source/web"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 const (
@@ -36,7 +36,7 @@ func costOf(request *http.Request) int {
 // throttle recognises the primary and the secondary limits, which REST reports
 // as 403 or 429 and GraphQL also as 200.
 func throttle(response *http.Response) (time.Duration, bool) {
-	wait, hinted := web.RetryAfter(response.Header)
+	wait, hinted := rest.RetryAfter(response.Header)
 	exhausted := response.Header.Get("X-RateLimit-Remaining") == "0"
 	switch response.StatusCode {
 	case http.StatusTooManyRequests:
@@ -50,20 +50,20 @@ func throttle(response *http.Response) (time.Duration, bool) {
 			return 0, false
 		}
 	default:
-		return web.DefaultThrottle(response)
+		return rest.DefaultThrottle(response)
 	}
 	if hinted {
 		return wait, true
 	}
 	if reset, err := strconv.ParseInt(response.Header.Get("X-RateLimit-Reset"), 10, 64); exhausted && err == nil {
-		return max(time.Unix(reset, 0).Sub(web.Date(response.Header)), 0) + time.Second, true
+		return max(time.Unix(reset, 0).Sub(rest.Date(response.Header)), 0) + time.Second, true
 	}
 	return secondaryWait, true
 }
 
 func queryThrottled(response *http.Response) bool {
 	var refusal reply
-	return json.Unmarshal(web.Peek(response, maxFailureBytes), &refusal) == nil && slices.ContainsFunc(refusal.Errors, func(e queryError) bool {
+	return json.Unmarshal(rest.Peek(response, maxFailureBytes), &refusal) == nil && slices.ContainsFunc(refusal.Errors, func(e queryError) bool {
 		return strings.HasPrefix(e.Type, "RATE_LIMIT") || strings.Contains(strings.ToLower(e.Message), "secondary rate limit")
 	})
 }

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 const (
@@ -39,8 +39,8 @@ func newClient(base *url.URL, token string, gate source.Gate) *client {
 	return &client{
 		base:      base,
 		token:     token,
-		calls:     web.NewClient(web.Options{Gate: gate, Base: base, Authorize: authorize}),
-		downloads: web.NewClient(web.Options{Gate: gate, Base: base}),
+		calls:     rest.NewClient(rest.Options{Gate: gate, Base: base, Authorize: authorize}),
+		downloads: rest.NewClient(rest.Options{Gate: gate, Base: base}),
 	}
 }
 
@@ -71,14 +71,14 @@ func (a *api) call(ctx context.Context, path string, body, into any) error {
 	}
 	request.Header.Set("Notion-Version", apiVersion)
 	request.Header.Set("Content-Type", "application/json")
-	response, err := web.Do(a.client.calls, request)
+	response, err := rest.Do(a.client.calls, request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 
 	a.replies++
-	a.now = web.Date(response.Header)
+	a.now = rest.Date(response.Header)
 	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	if err != nil {
 		return fmt.Errorf("reading Notion's reply: %w", err)
@@ -141,7 +141,7 @@ func (c *client) explain(response *http.Response, reply []byte, what string) err
 
 // download opens a signed link.
 func (c *client) download(ctx context.Context, link string) (*http.Response, error) {
-	response, err := web.Download(ctx, c.downloads, c.base, link)
+	response, err := rest.Download(ctx, c.downloads, c.base, link)
 	if err != nil {
 		return nil, err
 	}

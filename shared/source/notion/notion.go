@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 // Kind claims notion:// and the addresses of Notion pages.
@@ -65,7 +65,7 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	if err != nil {
 		return nil, err
 	}
-	base, err := web.ParseEndpoint("endpoint", cmp.Or(o.Endpoint, publicAPI), publicAPI)
+	base, err := rest.ParseEndpoint("endpoint", cmp.Or(o.Endpoint, publicAPI), publicAPI)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	if token == "" && o.Endpoint == "" {
 		token = os.Getenv("NOTION_TOKEN")
 	}
-	if token, err = web.ParseToken(token); err != nil {
+	if token, err = rest.ParseToken(token); err != nil {
 		return nil, err
 	} else if token == "" {
 		return nil, errors.New(`a Notion source needs an integration's secret: set token: "${NOTION_TOKEN}", or export NOTION_TOKEN`)
@@ -85,7 +85,7 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 		root:       root,
 		overlap:    env.Overlap,
 		maxSize:    env.MaxSize,
-		credential: web.Digest(token),
+		credential: rest.Digest(token),
 	}, nil
 }
 

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 // What Microsoft charges for a request, in resource units.
@@ -61,7 +61,7 @@ type callKey struct{}
 func callOf(request *http.Request) call { return request.Context().Value(callKey{}).(call) }
 
 func newAPI(base *url.URL, gate source.Gate, signIn *signIn) *api {
-	return &api{base: base, gate: gate, signIn: signIn, client: web.NewClient(web.Options{
+	return &api{base: base, gate: gate, signIn: signIn, client: rest.NewClient(rest.Options{
 		Gate: gate,
 		Base: base,
 		Cost: func(request *http.Request) int { return callOf(request).cost },
@@ -86,7 +86,7 @@ func (a *api) open(ctx context.Context, c call) (*http.Response, error) {
 		method, body = http.MethodPost, bytes.NewReader(c.post)
 	}
 	request, err := http.NewRequestWithContext(context.WithValue(ctx, callKey{}, c), method, c.link, body)
-	if err != nil || !web.SameOrigin(a.base, request.URL) {
+	if err != nil || !rest.SameOrigin(a.base, request.URL) {
 		return nil, errclass.Errorf(errclass.ErrPermanent, "%s: the service gave a link that leads away from %s; check endpoint", c.what, a.base.Host)
 	}
 	request.Header.Set("Accept", "application/json")
@@ -96,7 +96,7 @@ func (a *api) open(ctx context.Context, c call) (*http.Response, error) {
 	if c.prefer != "" {
 		request.Header.Set("Prefer", c.prefer)
 	}
-	response, err := web.Do(a.client, request)
+	response, err := rest.Do(a.client, request)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.what, err)
 	}
@@ -106,7 +106,7 @@ func (a *api) open(ctx context.Context, c call) (*http.Response, error) {
 		return response, nil
 	}
 	defer response.Body.Close()
-	err = failure(c.what, response.StatusCode, web.Peek(response, 8<<10))
+	err = failure(c.what, response.StatusCode, rest.Peek(response, 8<<10))
 	if c.link == a.base.String()+a.probe {
 		return nil, err
 	}

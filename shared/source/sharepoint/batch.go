@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 const (
@@ -91,7 +91,7 @@ func (a *api) exchange(ctx context.Context, calls []call) ([]batchReply, error) 
 			for name, value := range reply.Headers {
 				header.Set(name, value)
 			}
-			if wait, slow := web.DefaultThrottle(&http.Response{StatusCode: reply.Status, Header: header}); slow {
+			if wait, slow := rest.DefaultThrottle(&http.Response{StatusCode: reply.Status, Header: header}); slow {
 				throttled, longest = true, max(longest, wait)
 			} else if i, asked := pending[reply.ID]; asked {
 				a.heedRateLimit(ctx, header)

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 // GetValue implements [source.Source].
@@ -32,7 +32,7 @@ func (s *Source) GetValues(ctx context.Context, keys []string, visit func(string
 		if err == nil {
 			value, err = s.open(ctx, found)
 		}
-		if web.Halts(ctx, err) {
+		if rest.Halts(ctx, err) {
 			return err
 		}
 		visit(key, value, err)
@@ -94,7 +94,7 @@ func (s *Source) download(ctx context.Context, found document) (*http.Response, 
 	if err := s.gate.Wait(ctx, 0); err != nil { // It is paid for, but a pause must pass.
 		return nil, err
 	}
-	response, err := web.Download(ctx, s.downloads, s.graph.base, found.item.DownloadURL)
+	response, err := rest.Download(ctx, s.downloads, s.graph.base, found.item.DownloadURL)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 // document is a file as Graph has it now.
@@ -46,7 +46,7 @@ func (s *Source) findAll(ctx context.Context, keys []string, cost int, visit fun
 	}
 	for drive, ids := range byDrive {
 		found, err := s.find(ctx, drive, ids, cost)
-		if web.Halts(ctx, err) {
+		if rest.Halts(ctx, err) {
 			return err
 		} else if err != nil {
 			found = slices.Repeat([]answer[document]{{err: err}}, len(ids))

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
 )
 
 // Kind claims the addresses of SharePoint Online.
@@ -56,11 +56,11 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	cloud, _ := cloudOf(address.host)
 	graph, graphErr := parseEndpoint("endpoint", o.Endpoint, cloud.graph)
 	login, loginErr := parseEndpoint("login_endpoint", o.LoginEndpoint, cloud.login)
-	rest, restErr := parseEndpoint("site_endpoint", o.SiteEndpoint, address.host)
+	siteAPI, siteErr := parseEndpoint("site_endpoint", o.SiteEndpoint, address.host)
 	adminHost := strings.Replace(address.host, ".", "-admin.", 1)
-	admin, _ := parseEndpoint("site_endpoint", o.SiteEndpoint, adminHost) // It fails as rest does.
+	admin, _ := parseEndpoint("site_endpoint", o.SiteEndpoint, adminHost) // It fails as siteAPI does.
 	links, linksErr := parseTrustedLinks(o.TrustLinks)
-	if err := errors.Join(graphErr, loginErr, restErr, linksErr); err != nil {
+	if err := errors.Join(graphErr, loginErr, siteErr, linksErr); err != nil {
 		return nil, err
 	}
 	app, err := o.credentials(login, env.Dir)
@@ -74,7 +74,7 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	s := &Source{
 		address:   address,
 		graph:     newAPI(graph, env.Gate, &signIn{app: app, resource: graph.Scheme + "://" + graph.Host}),
-		downloads: web.NewClient(web.Options{Gate: env.Gate}),
+		downloads: rest.NewClient(rest.Options{Gate: env.Gate}),
 		gate:      env.Gate,
 		store:     env.Store,
 		budget: ratelimit.Limit{
@@ -90,13 +90,13 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	s.graph.probe = "/sites/getAllSites?$select=id&$top=1"
 	if app.certificate != nil {
 		s.admin = newAPI(admin, env.Gate, &signIn{app: app, resource: "https://" + adminHost})
-		s.rest = newAPI(rest, env.Gate, &signIn{app: app, resource: "https://" + address.host})
+		s.rest = newAPI(siteAPI, env.Gate, &signIn{app: app, resource: "https://" + address.host})
 	}
 	return s, nil
 }
 
 func (o *Options) credentials(login *url.URL, dir string) (credentials, error) {
-	token, err := web.ParseToken(strings.TrimPrefix(strings.TrimSpace(o.Token), "Bearer "))
+	token, err := rest.ParseToken(strings.TrimPrefix(strings.TrimSpace(o.Token), "Bearer "))
 	if err != nil {
 		return credentials{}, err
 	}
@@ -133,7 +133,7 @@ func (o *Options) credentials(login *url.URL, dir string) (credentials, error) {
 
 func parseEndpoint(field, text, defaultHost string) (*url.URL, error) {
 	usual := "https://" + defaultHost
-	return web.ParseEndpoint(field, cmp.Or(strings.TrimSpace(text), usual), usual)
+	return rest.ParseEndpoint(field, cmp.Or(strings.TrimSpace(text), usual), usual)
 }
 
 // trustedLinks says which sharing links count as a grant. Holding a link is

@@ -23,7 +23,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/source/web"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 // credentials are an app registration with its secret or certificate, or a ready token.
@@ -112,7 +112,7 @@ func (s *signIn) renew(ctx context.Context) (*oauth2.Token, error) {
 			"client_assertion":      {assertion},
 		}
 	}
-	client := web.NewClient(web.Options{})
+	client := rest.NewClient(rest.Options{})
 	// A redirect could carry the form, secret and all, to another host.
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	token, err := grant.Token(context.WithValue(ctx, oauth2.HTTPClient, client))

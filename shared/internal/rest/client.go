@@ -1,7 +1,7 @@
-// Package web is the HTTP client of the sources that talk to a web API. It
+// Package rest is the HTTP client of the sources that talk to a web API. It
 // keeps to the rate budget, retries what is passing, gives up on what has
 // stalled, and sends credentials to one host only.
-package web
+package rest
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
 const (
@@ -26,7 +25,7 @@ const (
 // Options say how to talk to one service.
 type Options struct {
 	// Gate is the rate budget. Without one, a throttle is returned at once.
-	Gate source.Gate
+	Gate Gate
 	// Base's scheme and host are the only ones that see credentials and draw on Gate.
 	Base *url.URL
 	// Authorize adds credentials to each attempt. Its error ends the request.

@@ -1,8 +1,9 @@
-package web
+package rest
 
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -160,3 +161,9 @@ func Peek(response *http.Response, limit int64) []byte {
 type failedReader struct{ err error }
 
 func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
+
+// Gate is a rate budget.
+type Gate interface {
+	Wait(ctx context.Context, cost int) error
+	Pause(ctx context.Context, wait time.Duration)
+}
