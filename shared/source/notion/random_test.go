@@ -26,12 +26,12 @@ type crashingStore struct {
 	random *rand.Rand
 }
 
-func (s crashingStore) Put(ctx context.Context, shelf string, entries ...kv.Entry) error {
+func (s crashingStore) Put(ctx context.Context, namespace string, entries ...kv.Entry) error {
 	if s.random.IntN(8) > 0 {
-		return s.Store.Put(ctx, shelf, entries...)
+		return s.Store.Put(ctx, namespace, entries...)
 	}
 	some := slices.DeleteFunc(slices.Clone(entries), func(kv.Entry) bool { return s.random.IntN(2) == 0 })
-	return errors.Join(s.Store.Put(ctx, shelf, some...), errCrash)
+	return errors.Join(s.Store.Put(ctx, namespace, some...), errCrash)
 }
 
 // persistent repeats a call that crashed, as the engine does.

@@ -25,12 +25,12 @@ type flakyStore struct {
 
 var errDied = errors.New("died")
 
-func (s *flakyStore) Put(ctx context.Context, shelf string, entries ...kv.Entry) error {
+func (s *flakyStore) Put(ctx context.Context, namespace string, entries ...kv.Entry) error {
 	for _, entry := range entries {
 		if s.allowance.Add(-1) < 0 {
 			return errDied
 		}
-		if err := s.Store.Put(ctx, shelf, entry); err != nil {
+		if err := s.Store.Put(ctx, namespace, entry); err != nil {
 			return err
 		}
 	}

@@ -10,13 +10,13 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 )
 
-// rewrite edits every entry of a shelf.
-func rewrite[T any](ctx context.Context, t *testing.T, shelf kv.Table[T], edit func(*T)) {
+// rewrite edits every entry of a table.
+func rewrite[T any](ctx context.Context, t *testing.T, table kv.Table[T], edit func(*T)) {
 	t.Helper()
-	entries, err := shelf.First(ctx, keyrange.Span{}, 0)
+	entries, err := table.First(ctx, keyrange.Span{}, 0)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		edit(&entries[i].Value)
-		err = shelf.Set(ctx, entries[i].Name, &entries[i].Value)
+		err = table.Set(ctx, entries[i].Name, &entries[i].Value)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -20,7 +20,7 @@ func Env(t testing.TB, address string) source.Env {
 		Overlap: 5 * time.Minute,
 		MaxSize: 100 << 20,
 		Gate:    &Gate{},
-		Store:   &store{t: t, shelves: map[string]map[string][]byte{}},
+		Store:   &store{t: t, namespaces: map[string]map[string][]byte{}},
 	}
 }
 

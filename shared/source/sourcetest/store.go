@@ -22,9 +22,9 @@ const (
 
 // store is a kv.Store that fails the test when its rules are broken.
 type store struct {
-	t       testing.TB
-	mu      sync.Mutex
-	shelves map[string]map[string][]byte
+	t          testing.TB
+	mu         sync.Mutex
+	namespaces map[string]map[string][]byte
 }
 
 // The suite never sees a harness's Store, so it steers it through the context.
@@ -45,24 +45,24 @@ func crashAfter(ctx context.Context, entries int) context.Context {
 	return context.WithValue(ctx, allowanceKey{}, &entries)
 }
 
-func (s *store) Get(_ context.Context, shelf string, names ...string) ([]kv.Entry, error) {
+func (s *store) Get(_ context.Context, namespace string, names ...string) ([]kv.Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	values := make([]kv.Entry, len(names))
 	for i, name := range names {
-		values[i] = kv.Entry{Name: name, Value: bytes.Clone(s.shelves[shelf][name])}
+		values[i] = kv.Entry{Name: name, Value: bytes.Clone(s.namespaces[namespace][name])}
 	}
 	return values, nil
 }
 
-func (s *store) Put(ctx context.Context, shelf string, entries ...kv.Entry) error {
+func (s *store) Put(ctx context.Context, namespace string, entries ...kv.Entry) error {
 	if ctx.Value(readOnlyKey{}) != nil {
-		s.t.Errorf("a method other than ListKeys wrote to shelf %q", shelf)
+		s.t.Errorf("a method other than ListKeys wrote to namespace %q", namespace)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.shelves[shelf] == nil {
-		s.shelves[shelf] = map[string][]byte{}
+	if s.namespaces[namespace] == nil {
+		s.namespaces[namespace] = map[string][]byte{}
 	}
 	allowance, _ := ctx.Value(allowanceKey{}).(*int)
 	for _, entry := range entries {
@@ -75,9 +75,9 @@ func (s *store) Put(ctx context.Context, shelf string, entries ...kv.Entry) erro
 			}
 		}
 		if entry.Value == nil {
-			delete(s.shelves[shelf], entry.Name)
+			delete(s.namespaces[namespace], entry.Name)
 		} else {
-			s.shelves[shelf][entry.Name] = bytes.Clone(entry.Value)
+			s.namespaces[namespace][entry.Name] = bytes.Clone(entry.Value)
 		}
 	}
 	return nil
@@ -88,10 +88,10 @@ func (s *store) Swap(context.Context, string, kv.Token, kv.Entry) (bool, error) 
 	return false, errors.ErrUnsupported
 }
 
-func (s *store) Scan(_ context.Context, shelf string, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+func (s *store) Scan(_ context.Context, namespace string, span keyrange.Span) iter.Seq2[kv.Entry, error] {
 	return func(yield func(kv.Entry, error) bool) {
 		s.mu.Lock()
-		snapshot := maps.Clone(s.shelves[shelf])
+		snapshot := maps.Clone(s.namespaces[namespace])
 		s.mu.Unlock()
 		for _, name := range slices.Sorted(maps.Keys(snapshot)) {
 			if span.Contains(name) && !yield(kv.Entry{Name: name, Value: bytes.Clone(snapshot[name])}, nil) {
