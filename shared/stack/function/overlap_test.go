@@ -68,10 +68,15 @@ func TestOldFunctionsGiveNothingBack(t *testing.T) {
 	old := f.Ship(readableBy("hr"))
 	f.Run(listAll)
 	f.publishedFor("hr", "a.txt")
+	f.runOld(old)
+	f.publishedFor("hr")
+
+	// Each kind of work has a turn of its own. Two fetches of one key in a batch
+	// would leave a message that waits out a lease, and Pump would wait with it.
 	if err := f.Notify(t.Context(), "Object Created", bucketName, "a.txt"); err != nil {
 		t.Fatal(err)
 	}
-	f.runOld(old)
+	f.RunWith(f.overlapping(old, "Lister", "Fetcher", "Sweeper"))
 	f.publishedFor("hr")
 
 	f.bucket.Put("a.txt", "edited")
