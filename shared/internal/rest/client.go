@@ -1,87 +1,144 @@
-// Package rest is the HTTP client of the sources that talk to a web API. It
-// keeps to the rate budget, retries what is passing, gives up on what has
-// stalled, and sends credentials to one host only.
+// Package rest is the HTTP client of the sources and targets that talk to a JSON
+// API. It keeps to the rate budget, retries transient failures, gives up on a
+// request that has stalled, and sends credentials to one host only.
+//
+// What is particular to an API goes in its [Service].
 package rest
 
 import (
-	"context"
-	"errors"
+	"cmp"
+	"net"
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 const (
-	// userAgent has the form that Microsoft asks for; other services take any.
-	userAgent    = "NONISV|Tidemark|Tidemark/1.0"
-	maxRetries   = 3
-	maxRedirects = 10
+	readerRetries   = 3
+	maxRedirects    = 10
+	defaultMaxReply = 64 << 20
+	// connectLimit is how long a writer waits for a connection.
+	connectLimit = 5 * time.Second
 )
 
-// Options say how to talk to one service.
-type Options struct {
+// Service describes one API. Only Name and Base are required.
+type Service struct {
+	// Name is what messages call it.
+	Name string
+	// Base's scheme, host and port are the only ones that see credentials and draw on Gate.
+	Base *url.URL
 	// Gate is the rate budget. Without one, a throttle is returned at once.
 	Gate Gate
-	// Base's scheme and host are the only ones that see credentials and draw on Gate.
-	Base *url.URL
+	// Header is sent with every request but a download.
+	Header http.Header
 	// Authorize adds credentials to each attempt. Its error ends the request.
 	Authorize func(*http.Request) error
-	// Cost is what an attempt draws from Gate. The default is 1.
-	Cost func(*http.Request) int
-	// Throttle recognises a refusal to go so fast; a wait of zero is no hint. It
-	// reads a body only with [Peek]. The default is [DefaultThrottle].
+	// MaxReply bounds a JSON reply, in bytes. The default is 64 MiB.
+	MaxReply int64
+
+	// The next four read a body only with [Peek].
+
+	// Throttle recognises a request to slow down; a wait of zero is no hint. The default is [DefaultThrottle].
 	Throttle func(*http.Response) (wait time.Duration, throttled bool)
-	// Final recognises a server error that is not worth a retry. By default none is.
-	Final func(*http.Response) bool
+	// Retryable recognises a status that is worth a retry. The default is [DefaultRetryable].
+	Retryable func(*http.Response) bool
+	// Observe sees the response that each request ends with.
+	Observe func(*http.Response)
+	// Succeeded recognises a success. The default is any 2xx.
+	Succeeded func(*http.Response) bool
+
+	// Classify gives any other response its class and remedy. The default is [DefaultClassify].
+	Classify func(*StatusError) error
 }
 
-// connections is shared, so that a source that is reopened leaves none behind.
-var connections = func() *http.Transport {
+// Client makes the requests to one service. It is safe for concurrent use.
+type Client struct {
+	service Service
+	policy  policy
+	http    *http.Client
+}
+
+// policy is how a reader and a writer differ.
+type policy struct {
+	connections http.RoundTripper
+	userAgent   string
+	retries     int
+	redirects   bool
+	// secretPath keeps a URL's path out of errors, as its query always is.
+	secretPath bool
+	// unhintedWait is the wait of a throttle for which the service named none.
+	unhintedWait time.Duration
+}
+
+// The connections are shared, so that a client that is dropped leaves none behind.
+var (
+	reader = policy{
+		connections: newConnections(32, 30*time.Second),
+		userAgent:   "NONISV|Tidemark|Tidemark/1.0", // Microsoft asks for this form; other services take any.
+		retries:     readerRetries, redirects: true, unhintedWait: 30 * time.Second,
+	}
+	writer = policy{connections: newConnections(16, connectLimit), userAgent: "Tidemark", secretPath: true}
+)
+
+func newConnections(idlePerHost int, connectLimit time.Duration) *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 32
+	transport.DialContext = (&net.Dialer{Timeout: connectLimit, KeepAlive: 30 * time.Second}).DialContext
+	transport.MaxIdleConnsPerHost = idlePerHost
 	return transport
-}()
-
-// NewClient returns a client for one service. Throttling that outlasts the
-// gate's patience ends as a *errclass.ThrottledError; a server error that
-// outlasts the retries is returned as the response it is.
-func NewClient(options Options) *http.Client {
-	return newClient(options, connections)
 }
 
-func newClient(options Options, transport http.RoundTripper) *http.Client {
-	if options.Cost == nil {
-		options.Cost = func(*http.Request) int { return 1 }
-	}
-	if options.Throttle == nil {
-		options.Throttle = DefaultThrottle
-	}
-	retrying := &retryablehttp.Client{
-		HTTPClient: &http.Client{
-			Transport: &gated{Options: options, next: watchdog{transport}},
-			// The outer client follows redirects, so that each hop is retried alone.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-		RetryMax:     maxRetries,
-		RetryWaitMin: 100 * time.Millisecond,
-		RetryWaitMax: 300 * time.Millisecond,
-		Backoff:      retryablehttp.LinearJitterBackoff,
-		CheckRetry:   options.checkRetry,
-		ErrorHandler: retryablehttp.PassthroughErrorHandler,
-	}
-	return &http.Client{Transport: &retryablehttp.RoundTripper{Client: retrying}, CheckRedirect: checkRedirect}
+// NewReader returns a client for a source, whose requests are all safe to repeat.
+// It retries them, and follows redirects. Throttling that outlasts what the gate
+// will wait for ends as a *errclass.ThrottledError.
+func NewReader(service Service) *Client { return newClient(service, reader) }
+
+// NewWriter returns a client for a target. Retries must be zero unless every
+// request is safe to repeat. It follows no redirect, which would carry documents
+// elsewhere. A throttle is a *errclass.ThrottledError whose Wait is the service's
+// hint, or zero.
+func NewWriter(service Service, retries int) *Client {
+	policy := writer
+	policy.retries = retries
+	return newClient(service, policy)
 }
 
-func (o Options) checkRetry(ctx context.Context, response *http.Response, err error) (bool, error) {
-	if _, final := errors.AsType[finalError](err); final || err == nil && o.Final != nil && o.Final(response) {
-		return false, nil
-	}
-	return retryablehttp.DefaultRetryPolicy(ctx, response, err)
+// NewSignInClient returns a client for a library that posts secrets in a form.
+// It retries, but follows no redirect, which could carry the form to another host.
+func NewSignInClient() *http.Client {
+	policy := reader
+	policy.redirects = false
+	return newClient(Service{}, policy).http
 }
+
+func newClient(service Service, policy policy) *Client {
+	service.MaxReply = cmp.Or(service.MaxReply, defaultMaxReply)
+	if service.Throttle == nil {
+		service.Throttle = DefaultThrottle
+	}
+	if service.Retryable == nil {
+		service.Retryable = DefaultRetryable
+	}
+	if service.Succeeded == nil {
+		service.Succeeded = func(response *http.Response) bool { return response.StatusCode/100 == 2 }
+	}
+	if service.Classify == nil {
+		service.Classify = DefaultClassify
+	}
+	// From the inside out: deadlines, the budget and credentials, retries, redirects.
+	var transport http.RoundTripper = &gated{service: service, policy: policy, next: watchdog{policy.connections}}
+	if policy.retries > 0 {
+		transport = retrying(transport, policy.retries, service.Retryable)
+	}
+	client := &http.Client{Transport: transport, CheckRedirect: followNoRedirect}
+	if policy.redirects {
+		client.CheckRedirect = checkRedirect
+	}
+	return &Client{service: service, policy: policy, http: client}
+}
+
+func followNoRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) >= maxRedirects {
@@ -93,49 +150,3 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	next.Header.Del("Referer") // It would carry a signed link to the next host.
 	return nil
 }
-
-// Do is client.Do with errors that never show a URL's query, where signatures
-// and tokens live.
-func Do(client *http.Client, request *http.Request) (*http.Response, error) {
-	response, err := client.Do(request)
-	if err == nil {
-		return response, nil
-	}
-	if final, ok := errors.AsType[finalError](err); ok {
-		return nil, final.error
-	}
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		failure.URL = withoutSecrets(failure.URL)
-	}
-	return nil, err
-}
-
-// Download gets a signed link that the API at base gave out. The link must be
-// as well protected as that API, and the client must carry no credentials.
-func Download(ctx context.Context, client *http.Client, base *url.URL, link string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, link, nil)
-	if err != nil || request.URL.Scheme != "https" && request.URL.Scheme != base.Scheme {
-		return nil, errclass.Errorf(errclass.ErrPermanent, "%s gave a download link that is malformed or not https", base.Host)
-	}
-	return Do(client, request)
-}
-
-// Halts reports whether an error would meet any other request too.
-func Halts(ctx context.Context, err error) bool {
-	_, throttled := errors.AsType[*errclass.ThrottledError](err)
-	return err != nil && (throttled || errors.Is(err, errclass.ErrAuth) || ctx.Err() != nil)
-}
-
-func withoutSecrets(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return (&url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}).String()
-}
-
-// finalError comes from the gate or the credentials rather than from the
-// network, so it is neither retried nor reworded.
-type finalError struct{ error }
-
-func (e finalError) Unwrap() error { return e.error }

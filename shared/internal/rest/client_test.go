@@ -73,19 +73,17 @@ func (n *network) RoundTrip(request *http.Request) (*http.Response, error) {
 	return n.answers[min(len(n.seen), len(n.answers))-1](request)
 }
 
+func (n *network) client(policy policy, service Service) *Client {
+	policy.connections = n
+	service.Name, service.Base = "Example", &url.URL{Scheme: "https", Host: "API.example:443"}
+	service.Authorize = Bearer(func(context.Context) (string, error) { return "secret", n.refusal })
+	return newClient(service, policy)
+}
+
 // post returns the status and the body that a request comes to.
 func (n *network) post(t *testing.T) (int, string, error) {
-	client := newClient(Options{
-		Gate: &n.gate,
-		Base: &url.URL{Scheme: "https", Host: "API.example:443"},
-		Cost: func(*http.Request) int { return 2 },
-		Authorize: func(request *http.Request) error {
-			request.Header.Set("Authorization", "Bearer secret")
-			return n.refusal
-		},
-	}, n)
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://api.example/items?token=secret", strings.NewReader("query"))
-	response, err := Do(client, request)
+	client := n.client(reader, Service{Gate: &n.gate})
+	response, err := client.send(t.Context(), Request{URL: "https://api.example/items?token=secret", Stream: strings.NewReader("query"), Cost: 2})
 	if err != nil {
 		if strings.Contains(err.Error(), "secret") {
 			t.Errorf("the error shows a secret: %v", err)
@@ -107,14 +105,14 @@ func TestOutcomes(t *testing.T) {
 		throttled       time.Duration
 		took            time.Duration
 	}{
-		"passing failures":           {answers: []answer{reset, status(502), status(200)}, requests: 3, spent: 6, code: 200},
-		"a lasting server error":     {answers: []answer{status(503)}, requests: 4, spent: 8, code: 503},
-		"a lasting network error":    {answers: []answer{reset}, requests: 4, spent: 8},
+		"transient failures":         {answers: []answer{reset, status(502), status(200)}, requests: 3, spent: 6, code: 200},
+		"a persistent server error":  {answers: []answer{status(503)}, requests: 4, spent: 8, code: 503},
+		"a persistent network error": {answers: []answer{reset}, requests: 4, spent: 8},
 		"a refusal":                  {answers: []answer{status(403)}, requests: 1, spent: 2, code: 403},
 		"a stalled response":         {answers: []answer{silence, status(200)}, requests: 2, spent: 4, code: 200, took: maxSilence},
 		"a short throttle":           {answers: []answer{status(529, "Retry-After", "1.5"), status(200)}, requests: 2, spent: 4, code: 200, took: 1500 * time.Millisecond},
 		"a long throttle":            {answers: []answer{status(429, "Retry-After", "90")}, requests: 1, spent: 2, throttled: 90 * time.Second},
-		"endless throttles":          {answers: []answer{status(429)}, requests: 5, spent: 10, throttled: unhintedWait},
+		"endless throttles":          {answers: []answer{status(429)}, requests: 5, spent: 10, throttled: 30 * time.Second},
 		"throttles spare retries":    {answers: []answer{status(429), status(429), status(429), status(429), status(500), status(200)}, requests: 6, spent: 12, code: 200},
 		"a throttle on another host": {answers: []answer{status(307, "Location", elsewhere), status(429, "Retry-After", "5"), status(200)}, requests: 3, spent: 2, code: 200, took: 5 * time.Second},
 		"a failure on another host":  {answers: []answer{status(307, "Location", elsewhere), reset}, requests: 5, spent: 2},
@@ -139,7 +137,7 @@ func TestOutcomes(t *testing.T) {
 				}
 				for i, request := range n.seen {
 					home := request.URL.Host == "api.example"
-					if home != (request.Header.Get("Authorization") != "") || request.Referer() != "" || request.UserAgent() != userAgent || n.bodies[i] != "query" {
+					if home != (request.Header.Get("Authorization") != "") || request.Referer() != "" || request.UserAgent() != reader.userAgent || n.bodies[i] != "query" {
 						t.Errorf("%s was sent %v and %q", request.URL, request.Header, n.bodies[i])
 					}
 				}
@@ -185,7 +183,7 @@ func TestADownloadMayBeLongButNotStall(t *testing.T) {
 func TestADownloadLinkIsAsSafeAsItsAPI(t *testing.T) {
 	for link, allowed := range map[string]bool{"https://files.example/1": true, "http://files.example/1?signature=secret": false, "https://[?signature=secret": false} {
 		n := &network{answers: []answer{status(200)}}
-		response, err := Download(t.Context(), newClient(Options{}, n), &url.URL{Scheme: "https", Host: "api.example"}, link)
+		response, err := n.client(reader, Service{}).Download(t.Context(), link, 0)
 		if err == nil {
 			response.Body.Close()
 		}

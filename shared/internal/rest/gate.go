@@ -1,35 +1,33 @@
 package rest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
-const (
-	// maxThrottles is how often one request is refused before its work goes back to the queue.
-	maxThrottles = 5
-	// unhintedWait is how long that work waits if the service did not say.
-	unhintedWait = 30 * time.Second
-	// maxWait bounds a hint, so that a nonsensical one cannot stop a source for good.
-	maxWait = 24 * time.Hour
-	// statusOverloaded is Notion's word for 503.
-	statusOverloaded = 529
-)
+// maxThrottles is how often one request is refused before its work goes back to the queue.
+const maxThrottles = 5
+
+// Gate is a rate budget, such as the one that a source is given.
+type Gate interface {
+	// Wait returns when a request of the given cost may be sent, or fails rather than wait long.
+	Wait(ctx context.Context, cost int) error
+	// Pause stops every request for as long as the service asked. Zero says that it gave no hint.
+	Pause(ctx context.Context, wait time.Duration)
+}
 
 // gated sends a request when the budget allows, and again after a throttle.
 type gated struct {
-	Options
-	next http.RoundTripper
+	service Service
+	policy  policy
+	next    http.RoundTripper
 }
 
 func (g *gated) RoundTrip(original *http.Request) (*http.Response, error) {
@@ -42,18 +40,20 @@ func (g *gated) RoundTrip(original *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		wait, throttled := g.Throttle(response)
+		wait, throttled := g.service.Throttle(response)
 		if !throttled {
 			return checkLocation(response)
 		}
 		response.Body.Close()
 		wait = min(max(wait, 0), maxWait)
-		if g.Gate != nil {
-			g.Gate.Pause(request.Context(), wait)
+		throttle := &errclass.ThrottledError{Wait: cmp.Or(wait, g.policy.unhintedWait)}
+		if g.service.Gate == nil {
+			return nil, finalError{errclass.Errorf(throttle, "%s asks for fewer requests (HTTP %d)", request.URL.Host, response.StatusCode)}
 		}
+		g.service.Gate.Pause(request.Context(), wait)
 		repeatable := original.GetBody != nil || original.Body == nil || original.Body == http.NoBody
-		if g.Gate == nil || !repeatable || refusals+1 == maxThrottles {
-			return nil, finalError{&errclass.ThrottledError{Wait: cmp.Or(wait, unhintedWait)}}
+		if !repeatable || refusals+1 == maxThrottles {
+			return nil, finalError{throttle}
 		}
 	}
 }
@@ -61,32 +61,45 @@ func (g *gated) RoundTrip(original *http.Request) (*http.Response, error) {
 // admit waits for the gate and returns a copy to send. Credentials go on the
 // copy alone, so a redirect never inherits them.
 func (g *gated) admit(original *http.Request, again bool) (*http.Request, error) {
-	request := original.Clone(original.Context())
-	if request.Header.Get("User-Agent") == "" {
-		request.Header.Set("User-Agent", userAgent)
-	}
+	ctx := original.Context()
+	call, request := requestIn(ctx), original.Clone(ctx)
+	request.Header.Set("User-Agent", g.policy.userAgent)
 	if again && original.GetBody != nil {
 		var err error
 		if request.Body, err = original.GetBody(); err != nil {
 			return nil, err
 		}
 	}
-	home := g.Base != nil && SameOrigin(g.Base, request.URL)
-	if g.Gate != nil && (home || again) {
+	home := g.service.Base != nil && sameOrigin(g.service.Base, request.URL)
+	if g.service.Gate != nil && (home || again) {
 		cost := 0 // Another host is free, but the pause that it asked for must pass.
 		if home {
-			cost = g.Cost(request)
+			cost = call.Cost
 		}
-		if err := g.Gate.Wait(request.Context(), cost); err != nil {
+		if err := g.service.Gate.Wait(ctx, cost); err != nil {
 			return nil, err
 		}
 	}
-	if home && g.Authorize != nil {
-		if err := g.Authorize(request); err != nil {
-			return nil, err
-		}
+	redirected := request.Response != nil
+	signed := call.anonymous || call.SignedRedirect && redirected
+	if !home || signed || g.service.Authorize == nil {
+		return request, nil
 	}
-	return request, nil
+	return request, g.service.Authorize(request)
+}
+
+// Bearer returns a [Service.Authorize] that sends a token.
+func Bearer(token func(context.Context) (string, error)) func(*http.Request) error {
+	return func(request *http.Request) error {
+		text, err := token(request.Context())
+		request.Header.Set("Authorization", "Bearer "+text)
+		return err
+	}
+}
+
+// FixedBearer is [Bearer] for a token that never changes.
+func FixedBearer(token string) func(*http.Request) error {
+	return Bearer(func(context.Context) (string, error) { return token, nil })
 }
 
 // checkLocation refuses a malformed redirect before net/http can quote it,
@@ -99,8 +112,8 @@ func checkLocation(response *http.Response) (*http.Response, error) {
 	return response, nil
 }
 
-// SameOrigin reports whether two addresses have one scheme, host and port.
-func SameOrigin(a, b *url.URL) bool {
+// sameOrigin reports whether two addresses have one scheme, host and port.
+func sameOrigin(a, b *url.URL) bool {
 	port := func(u *url.URL) string {
 		if u.Scheme == "https" {
 			return cmp.Or(u.Port(), "443")
@@ -108,62 +121,4 @@ func SameOrigin(a, b *url.URL) bool {
 		return cmp.Or(u.Port(), "80")
 	}
 	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
-}
-
-// DefaultThrottle recognises 429, and 503 or 529 with a Retry-After.
-func DefaultThrottle(response *http.Response) (wait time.Duration, throttled bool) {
-	wait, hinted := RetryAfter(response.Header)
-	switch response.StatusCode {
-	case http.StatusTooManyRequests:
-		return wait, true
-	case http.StatusServiceUnavailable, statusOverloaded:
-		return wait, hinted
-	}
-	return 0, false
-}
-
-// RetryAfter reads the header of that name: seconds, perhaps with a fraction,
-// or a date by the service's own clock.
-func RetryAfter(header http.Header) (wait time.Duration, ok bool) {
-	hint := strings.TrimSpace(header.Get("Retry-After"))
-	if seconds, err := strconv.ParseFloat(hint, 64); err == nil && seconds >= 0 {
-		return time.Duration(min(seconds, maxWait.Seconds()) * float64(time.Second)), true
-	}
-	if at, err := http.ParseTime(hint); err == nil {
-		return min(max(at.Sub(Date(header)), 0), maxWait), true
-	}
-	return 0, false
-}
-
-// Date returns the service's clock as a response shows it, or else ours.
-func Date(header http.Header) time.Time {
-	if at, err := http.ParseTime(header.Get("Date")); err == nil {
-		return at
-	}
-	return time.Now()
-}
-
-// Peek returns up to limit bytes of a body, and leaves them to be read again.
-// An error is left for that reader too.
-func Peek(response *http.Response, limit int64) []byte {
-	head, err := io.ReadAll(io.LimitReader(response.Body, limit))
-	var rest io.Reader = response.Body
-	if err != nil {
-		rest = failedReader{err}
-	}
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(head), rest), response.Body}
-	return head
-}
-
-type failedReader struct{ err error }
-
-func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
-
-// Gate is a rate budget.
-type Gate interface {
-	Wait(ctx context.Context, cost int) error
-	Pause(ctx context.Context, wait time.Duration)
 }

@@ -25,6 +25,15 @@ func ParseEndpoint(field, text, example string) (*url.URL, error) {
 	return base, nil
 }
 
+// ParseURL reads a target's url field, which may be plain http. Its error does not quote it.
+func ParseURL(text string) (*url.URL, error) {
+	address, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, errors.New("url: give an address that begins with https:// or http://")
+	}
+	return address, nil
+}
+
 // ParseToken returns a bearer token without the space around it.
 func ParseToken(text string) (string, error) {
 	token := strings.TrimSpace(text)

@@ -19,7 +19,8 @@ import (
 // renewEarly is how long before it expires an installation's token is replaced.
 const renewEarly = 5 * time.Minute
 
-// app trades a GitHub App's key for the tokens of one installation.
+// app trades a GitHub App's key for the tokens of one installation. Its own
+// requests have no cost, since they do not count against the installation's quota.
 type app struct {
 	id      string
 	key     *rsa.PrivateKey
@@ -70,8 +71,6 @@ func (a *app) installationToken(ctx context.Context) (string, error) {
 	if time.Now().Before(a.renewAt) {
 		return a.token, nil
 	}
-	// The App's own requests do not count against the installation's quota.
-	ctx = withCost(ctx, 0)
 	installation, err := a.findInstallation(ctx)
 	if err != nil {
 		return "", err
@@ -80,10 +79,10 @@ func (a *app) installationToken(ctx context.Context) (string, error) {
 		Token     string    `json:"token"`
 		ExpiresAt time.Time `json:"expires_at"`
 	}
-	header, err := a.api.decode(ctx, call{
-		what:   "get a token for the GitHub App's installation",
-		method: http.MethodPost,
-		url:    a.api.rest("/app/installations/%d/access_tokens", installation),
+	header, err := a.api.decode(ctx, rest.Request{
+		What:   "get a token for the GitHub App's installation",
+		Method: http.MethodPost,
+		URL:    a.api.url("/app/installations/%d/access_tokens", installation),
 	}, &grant)
 	if err != nil {
 		return "", err
@@ -102,7 +101,7 @@ func (a *app) findInstallation(ctx context.Context) (id int64, err error) {
 	}
 	for _, collection := range collections {
 		var found struct{ ID int64 }
-		_, err := a.api.decode(ctx, call{what: "sign in as the GitHub App", url: a.api.rest("/%s/%s/installation", collection, a.address.name())}, &found)
+		_, err := a.api.decode(ctx, rest.Request{What: "sign in as the GitHub App", URL: a.api.url("/%s/%s/installation", collection, a.address.name())}, &found)
 		if !errors.Is(err, errRefused) {
 			return found.ID, err
 		}

@@ -103,7 +103,7 @@ func (d *download) fromArchive(ctx context.Context) error {
 		return nil
 	}
 	api := d.source.api
-	response, err := api.send(ctx, call{what: "download " + d.repo.FullName, url: api.rest("/repositories/%d/tarball/%s", d.repo.ID, d.commit)})
+	response, err := api.send(ctx, rest.Request{What: "download " + d.repo.FullName, URL: api.url("/repositories/%d/tarball/%s", d.repo.ID, d.commit), Cost: 1})
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,10 @@ func (d *download) fromArchive(ctx context.Context) error {
 func (d *download) asBlob(ctx context.Context, f wantedFile) error {
 	api := d.source.api
 	//nolint:bodyclose // The visitor closes it.
-	response, err := api.send(ctx, call{what: "download the file", accept: "application/vnd.github.raw+json", url: api.rest("/repositories/%d/git/blobs/%s", d.repo.ID, f.sha)})
+	response, err := api.send(ctx, rest.Request{
+		What: "download the file", URL: api.url("/repositories/%d/git/blobs/%s", d.repo.ID, f.sha), Cost: 1,
+		Header: map[string]string{"Accept": "application/vnd.github.raw+json"},
+	})
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package github
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -106,19 +105,15 @@ func (i interval) racy(at time.Time) bool {
 
 // query runs a selection and decodes its data into the given pointer.
 func (c *client) query(ctx context.Context, q *query, selection string, into any) (*reply, error) {
-	body, err := json.Marshal(map[string]any{
-		"query":     fmt.Sprintf("query(%s) { %s }\n%s", strings.Join(q.declarations, ", "), selection, q.fragments),
-		"variables": q.variables,
-	})
-	if err != nil {
-		return nil, err
-	}
 	r, began := &reply{Data: into, what: q.what}, time.Now()
-	header, err := c.decode(withCost(ctx, max(1, (q.connections+50)/100)), call{
-		what:   q.what,
-		method: http.MethodPost,
-		url:    strings.TrimSuffix(c.base.String(), "/v3") + "/graphql",
-		body:   body,
+	header, err := c.decode(ctx, rest.Request{
+		What: q.what,
+		URL:  strings.TrimSuffix(c.base.String(), "/v3") + "/graphql",
+		JSON: map[string]any{
+			"query":     fmt.Sprintf("query(%s) { %s }\n%s", strings.Join(q.declarations, ", "), selection, q.fragments),
+			"variables": q.variables,
+		},
+		Cost: max(1, (q.connections+50)/100),
 	}, r)
 	if err != nil {
 		return nil, err
@@ -185,7 +180,7 @@ type divisibleKey struct{}
 // betterSmaller reports a query that ran out of time and can be split. GitHub
 // would only charge for it again.
 func betterSmaller(response *http.Response) bool {
-	return timedOut(response) && response.Request.Context().Value(divisibleKey{}) == true
+	return timedOut(response.StatusCode) && response.Request.Context().Value(divisibleKey{}) == true
 }
 
 // shrinking runs a query for *size items, and for fewer while it is too heavy.

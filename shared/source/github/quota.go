@@ -1,7 +1,6 @@
 package github
 
 import (
-	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -19,20 +18,6 @@ const (
 	secondaryWait = time.Minute
 )
 
-type costKey struct{}
-
-// withCost returns a context whose requests each draw so many units from the budget.
-func withCost(ctx context.Context, units int) context.Context {
-	return context.WithValue(ctx, costKey{}, units)
-}
-
-func costOf(request *http.Request) int {
-	if units, ok := request.Context().Value(costKey{}).(int); ok {
-		return units
-	}
-	return 1
-}
-
 // throttle recognises the primary and the secondary limits, which REST reports
 // as 403 or 429 and GraphQL also as 200.
 func throttle(response *http.Response) (time.Duration, bool) {
@@ -41,7 +26,7 @@ func throttle(response *http.Response) (time.Duration, bool) {
 	switch response.StatusCode {
 	case http.StatusTooManyRequests:
 	case http.StatusForbidden:
-		message := strings.ToLower(messageOf(response))
+		message := strings.ToLower(messageOf(rest.Peek(response, maxFailureBytes)))
 		if !hinted && !exhausted && !strings.Contains(message, "rate limit") && !strings.Contains(message, "abuse detection") {
 			return 0, false
 		}

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"regexp"
 	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 // rosterPage is a page of one repository's collaborators, as REST last gave it.
@@ -69,7 +71,7 @@ func rosterName(repo repository, page int) string { return fmt.Sprint(repository
 func (s *Source) readRoster(ctx context.Context, repo repository) (people []person, changed map[string]*rosterPage, err error) {
 	changed = map[string]*rosterPage{}
 	numbered := func(number int) string {
-		return s.api.rest("/repositories/%d/collaborators?per_page=%d&page=%d", repo.ID, fullRoster, number)
+		return s.api.url("/repositories/%d/collaborators?per_page=%d&page=%d", repo.ID, fullRoster, number)
 	}
 	for number, address := 1, numbered(1); address != ""; number++ {
 		name := rosterName(repo, number)
@@ -96,11 +98,11 @@ func (s *Source) readRoster(ctx context.Context, repo repository) (people []pers
 const fullRoster = 100
 
 func (s *Source) readRosterPage(ctx context.Context, repo repository, address string, stored rosterPage) (page rosterPage, err error) {
-	request, cost := call{what: "list the collaborators of " + repo.FullName, url: address}, 1
-	if stored.ETag != "" {
-		request.etag, cost = stored.ETag, 0
+	request := rest.Request{What: "list the collaborators of " + repo.FullName, URL: address, Header: map[string]string{"If-None-Match": stored.ETag}}
+	if stored.ETag == "" {
+		request.Cost = 1
 	}
-	response, err := s.api.send(withCost(ctx, cost), request)
+	response, err := s.api.send(ctx, request)
 	if err != nil {
 		return page, err
 	}
@@ -112,7 +114,8 @@ func (s *Source) readRosterPage(ctx context.Context, repo repository, address st
 	if link := nextLink.FindStringSubmatch(response.Header.Get("Link")); link != nil {
 		page.Next = link[1]
 	}
-	if err = readJSON(response, request.what, &page.People); err == nil && cost == 0 {
+	err = s.api.rest.Read(request.What, response, &page.People)
+	if err == nil && request.Cost == 0 {
 		err = s.env.Gate.Wait(ctx, 1) // It was not free after all.
 	}
 	return page, err

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -75,12 +76,12 @@ func (s *Source) readTree(ctx context.Context, repo repository, walk []frame) (*
 	if cached, ok := s.trees.Load(at.treeID()); ok {
 		return cached.(*tree), nil
 	}
-	address := s.api.rest("/repositories/%d/git/trees/%s", repo.ID, at.SHA)
+	address := s.api.url("/repositories/%d/git/trees/%s", repo.ID, at.SHA)
 	if !at.Shallow {
 		address += "?recursive=1"
 	}
 	listed := &tree{}
-	if _, err := s.api.decode(ctx, call{what: "list the files of " + repo.FullName, url: address}, listed); err != nil {
+	if _, err := s.api.decode(ctx, rest.Request{What: "list the files of " + repo.FullName, URL: address, Cost: 1}, listed); err != nil {
 		return nil, err
 	}
 	s.trees.Store(at.treeID(), listed)

@@ -1,12 +1,10 @@
 package notion
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -23,25 +21,22 @@ const (
 	maxReplyBytes = 256 << 20
 )
 
+// client talks to Notion with one token.
 type client struct {
-	base  *url.URL
-	token string
-	calls *http.Client
-	// downloads never carries the token, even to the API's own host.
-	downloads *http.Client
+	rest *rest.Client
 }
 
 func newClient(base *url.URL, token string, gate source.Gate) *client {
-	authorize := func(request *http.Request) error {
-		request.Header.Set("Authorization", "Bearer "+token)
-		return nil
-	}
-	return &client{
-		base:      base,
-		token:     token,
-		calls:     rest.NewClient(rest.Options{Gate: gate, Base: base, Authorize: authorize}),
-		downloads: rest.NewClient(rest.Options{Gate: gate, Base: base}),
-	}
+	return &client{rest: rest.NewReader(rest.Service{
+		Name:      "Notion",
+		Base:      base,
+		Gate:      gate,
+		Header:    http.Header{"Notion-Version": {apiVersion}, "Content-Type": {"application/json"}},
+		Authorize: rest.FixedBearer(token),
+		MaxReply:  maxReplyBytes,
+		Succeeded: func(response *http.Response) bool { return response.StatusCode == http.StatusOK },
+		Classify:  func(failure *rest.StatusError) error { return classify(failure, token) },
+	})}
 }
 
 // api makes the requests of one operation, one after another.
@@ -57,79 +52,49 @@ func (s *Source) api() *api { return &api{Source: s} }
 
 // call sends body, or a GET if it is nil, to a path under /v1/.
 func (a *api) call(ctx context.Context, path string, body, into any) error {
-	method, payload := http.MethodGet, []byte(nil)
-	if body != nil {
-		var err error
-		if payload, err = json.Marshal(body); err != nil {
-			return err
-		}
-		method = http.MethodPost
-	}
-	request, err := http.NewRequestWithContext(ctx, method, a.client.base.String()+"/v1/"+path, bytes.NewReader(payload))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Notion-Version", apiVersion)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := rest.Do(a.client.calls, request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-
-	a.replies++
-	a.now = rest.Date(response.Header)
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	if err != nil {
-		return fmt.Errorf("reading Notion's reply: %w", err)
-	}
 	what, _, _ := strings.Cut(path, "?")
-	if response.StatusCode != http.StatusOK {
-		return a.client.explain(response, reply, what)
+	header, err := a.client.rest.JSON(ctx, rest.Request{What: what, URL: "/v1/" + path, JSON: body, Cost: 1}, into)
+	if header != nil {
+		a.replies++
+		a.now = rest.Date(header)
 	}
-	if err := json.Unmarshal(reply, into); err != nil {
-		return unusable(what, err.Error())
+	if errors.Is(err, rest.ErrMalformed) || errors.Is(err, rest.ErrTooLarge) {
+		return &refusal{text: err.Error()}
 	}
-	return nil
+	return err
 }
 
-// refusal is an answer that concerns one request, so others may still succeed.
-type refusal struct {
-	status int
-	text   string
-}
+// refusal is a reply that is of no use although its status is a success.
+type refusal struct{ text string }
 
 func (r *refusal) Error() string { return r.text }
 
-// refused reports whether a listing can note err and carry on.
+// refused reports whether err concerns one request, so that a listing can record it and carry on.
 func refused(err error) bool {
 	_, is := errors.AsType[*refusal](err)
-	return is
+	return is || rest.StatusOf(err) != 0
 }
 
-func badRequest(err error) bool {
-	r, is := errors.AsType[*refusal](err)
-	return is && r.status == http.StatusBadRequest
-}
+func badRequest(err error) bool { return rest.StatusOf(err) == http.StatusBadRequest }
 
 func unusable(what, why string) error {
 	return &refusal{text: fmt.Sprintf("the reply for %s is not what Notion's API gives (%s): check endpoint", what, why)}
 }
 
-// explain turns a failed reply into its cause and remedy.
-func (c *client) explain(response *http.Response, reply []byte, what string) error {
+// classify gives a failure its cause and remedy. Only that of the token is not [refused].
+func classify(cause *rest.StatusError, token string) error {
 	var problem struct{ Code, Message string }
-	_ = json.Unmarshal(reply, &problem) // A proxy's error page leaves it empty.
-	cause := &refusal{status: response.StatusCode, text: fmt.Sprintf("Notion answered %d for %s", response.StatusCode, what)}
+	_ = json.Unmarshal(cause.Body, &problem) // A proxy's error page leaves it empty.
+	cause.Message = fmt.Sprintf("Notion answered %d for %s", cause.Status, cause.What)
 	if problem.Code != "" {
-		cause.text += fmt.Sprintf(" (%.300q)", strings.ReplaceAll(problem.Code+": "+problem.Message, c.token, "***"))
+		cause.Message += fmt.Sprintf(" (%.300q)", strings.ReplaceAll(problem.Code+": "+problem.Message, token, "***"))
 	}
-	switch status := response.StatusCode; {
+	switch status := cause.Status; {
 	case status == http.StatusUnauthorized:
 		return errclass.Errorf(errclass.ErrAuth, "Notion refused the token (401): copy the integration's secret again from https://www.notion.so/profile/integrations into token")
 	case status == http.StatusForbidden:
 		return errclass.Errorf(errclass.ErrPermanent, "%w: give the integration the Read content capability", cause)
-	case status == http.StatusNotFound && problem.Code == "object_not_found" && what != "search":
+	case status == http.StatusNotFound && problem.Code == "object_not_found" && cause.What != "search":
 		return errclass.Errorf(errclass.ErrNotFound, "%w", cause)
 	case status == http.StatusNotFound, problem.Code == "invalid_request_url":
 		return errclass.Errorf(errclass.ErrPermanent, "%w: check that endpoint is Notion's API", cause)
@@ -141,7 +106,7 @@ func (c *client) explain(response *http.Response, reply []byte, what string) err
 
 // download opens a signed link.
 func (c *client) download(ctx context.Context, link string) (*http.Response, error) {
-	response, err := rest.Download(ctx, c.downloads, c.base, link)
+	response, err := c.rest.Download(ctx, link, 1)
 	if err != nil {
 		return nil, err
 	}

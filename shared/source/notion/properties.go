@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -117,18 +118,17 @@ func (a *api) wholeProperties(ctx context.Context, page *object) (map[string]pro
 		// IDs of properties arrive escaped.
 		id, _ := url.PathUnescape(p.ID)
 		path := page.ref().path() + "/properties/" + url.PathEscape(cmp.Or(id, p.ID))
-		var values []json.RawMessage
-		for cursor, more := "", true; more; more = cursor != "" {
-			items, err := readList[property](ctx, a, paged(path, cursor), nil)
-			if err != nil {
-				return nil, err
-			}
-			for _, item := range items.Results {
-				values = append(values, item.Value)
-			}
-			cursor = items.Next
+		items, err := rest.AllPages("", func(cursor string) ([]property, string, error) {
+			found, err := readList[property](ctx, a, paged(path, cursor), nil)
+			return found.Results, found.Next, err
+		})
+		if err != nil {
+			return nil, err
 		}
-		var err error
+		var values []json.RawMessage
+		for _, item := range items {
+			values = append(values, item.Value)
+		}
 		if p.Value, err = json.Marshal(values); err != nil {
 			return nil, err
 		}

@@ -1,12 +1,9 @@
 package sharepoint
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -29,17 +26,29 @@ const (
 	costFetch = 2 * costItem
 )
 
-// maxReplyBytes is far above the largest page of items.
-const maxReplyBytes = 64 << 20
-
 // api talks to Graph or to SharePoint's own API.
 type api struct {
 	base   *url.URL
-	client *http.Client
+	client *rest.Client
 	gate   source.Gate
 	signIn *signIn
 	// probe, if set, is a link that belongs to no site; see [api.isolate].
 	probe string
+}
+
+func newAPI(base *url.URL, gate source.Gate, signIn *signIn) *api {
+	a := &api{base: base, gate: gate, signIn: signIn}
+	a.client = rest.NewReader(rest.Service{
+		Name:      "Microsoft",
+		Base:      base,
+		Gate:      gate,
+		Header:    http.Header{"Accept": {"application/json"}},
+		Authorize: rest.Bearer(signIn.token),
+		Observe:   func(response *http.Response) { a.heedRateLimit(response.Request.Context(), response.Header) },
+		Succeeded: succeeded,
+		Classify:  classify,
+	})
+	return a
 }
 
 // call is one request.
@@ -50,117 +59,54 @@ type call struct {
 	link   string
 	cost   int
 	prefer string
-	// post is the body of a POST.
-	post []byte
 	// signed says that the answer redirects to a link which carries its own credentials.
 	signed bool
 }
 
-type callKey struct{}
-
-func callOf(request *http.Request) call { return request.Context().Value(callKey{}).(call) }
-
-func newAPI(base *url.URL, gate source.Gate, signIn *signIn) *api {
-	return &api{base: base, gate: gate, signIn: signIn, client: rest.NewClient(rest.Options{
-		Gate: gate,
-		Base: base,
-		Cost: func(request *http.Request) int { return callOf(request).cost },
-		Authorize: func(request *http.Request) error {
-			if redirected := request.Response != nil; redirected && callOf(request).signed {
-				return nil
-			}
-			token, err := signIn.token(request.Context())
-			request.Header.Set("Authorization", "Bearer "+token)
-			return err
-		},
-	})}
+func (c call) request() rest.Request {
+	return rest.Request{What: c.what, URL: c.link, Cost: c.cost, Header: map[string]string{"Prefer": c.prefer}, SignedRedirect: c.signed}
 }
 
 // open returns a successful response.
 func (a *api) open(ctx context.Context, c call) (*http.Response, error) {
-	if strings.HasPrefix(c.link, "/") {
-		c.link = a.base.String() + c.link
+	response, err := a.client.Open(ctx, c.request())
+	return response, a.isolate(ctx, c.link, err)
+}
+
+// do decodes the answer to a call.
+func (a *api) do(ctx context.Context, c call, into any) error {
+	_, err := a.client.JSON(ctx, c.request(), into)
+	return a.isolate(ctx, c.link, err)
+}
+
+// all follows a collection to its end.
+func all[T any](ctx context.Context, a *api, c call) ([]T, error) {
+	if c.link == "" {
+		return nil, nil
 	}
-	method, body := http.MethodGet, io.Reader(nil)
-	if c.post != nil {
-		method, body = http.MethodPost, bytes.NewReader(c.post)
-	}
-	request, err := http.NewRequestWithContext(context.WithValue(ctx, callKey{}, c), method, c.link, body)
-	if err != nil || !rest.SameOrigin(a.base, request.URL) {
-		return nil, errclass.Errorf(errclass.ErrPermanent, "%s: the service gave a link that leads away from %s; check endpoint", c.what, a.base.Host)
-	}
-	request.Header.Set("Accept", "application/json")
-	if c.post != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	if c.prefer != "" {
-		request.Header.Set("Prefer", c.prefer)
-	}
-	response, err := rest.Do(a.client, request)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.what, err)
-	}
-	a.heedRateLimit(ctx, response.Header)
-	// Graph has answered 424 for a whole batch when one part was throttled.
-	if response.StatusCode/100 == 2 || response.StatusCode == http.StatusFailedDependency && c.post != nil {
-		return response, nil
-	}
-	defer response.Body.Close()
-	err = failure(c.what, response.StatusCode, rest.Peek(response, 8<<10))
-	if c.link == a.base.String()+a.probe {
-		return nil, err
-	}
-	return nil, a.isolate(ctx, err)
+	return rest.AllPages(c.link, func(link string) ([]T, string, error) {
+		var page collection[T]
+		c.link = link
+		err := a.do(ctx, c, &page)
+		return page.Value, page.NextLink, err
+	})
 }
 
 // isolate makes a 401 the refusal of one site if the token is good elsewhere.
 // It returns any other error as it is.
-func (a *api) isolate(ctx context.Context, err error) error {
-	answer, _ := errors.AsType[*statusError](err)
-	if a.probe == "" || statusOf(err) != http.StatusUnauthorized || answer.code == "InvalidAuthenticationToken" {
+func (a *api) isolate(ctx context.Context, link string, err error) error {
+	answer, _ := errors.AsType[*rest.StatusError](err)
+	if a.probe == "" || link == a.probe || statusOf(err) != http.StatusUnauthorized || codeOf(answer) == "InvalidAuthenticationToken" {
 		return err
 	}
-	switch elsewhere := a.do(ctx, call{what: answer.what, link: a.probe, cost: costList}, &struct{}{}); {
+	elsewhere := a.do(ctx, call{what: answer.What, link: a.probe, cost: costList}, &struct{}{})
+	switch {
 	case elsewhere == nil || lasting(elsewhere):
 		return errclass.Errorf(errclass.ErrPermanent, "%w; the token is good elsewhere, so the site shuts the app out: "+
 			"look at its policies in the SharePoint admin centre, or exclude it", answer)
 	default:
 		return elsewhere
 	}
-}
-
-// do decodes the answer to a call.
-func (a *api) do(ctx context.Context, c call, into any) error {
-	response, err := a.open(ctx, c)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	if err != nil {
-		return fmt.Errorf("%s: %w", c.what, err)
-	}
-	return decode(c.what, body, into)
-}
-
-func decode(what string, body []byte, into any) error {
-	if err := json.Unmarshal(body, into); err != nil {
-		return fmt.Errorf("%s: the answer is not the JSON expected: %w", what, err)
-	}
-	return nil
-}
-
-// all follows a collection to its end.
-func all[T any](ctx context.Context, a *api, c call) ([]T, error) {
-	var values []T
-	for c.link != "" {
-		var page collection[T]
-		if err := a.do(ctx, c, &page); err != nil {
-			return nil, err
-		}
-		values, c.link = append(values, page.Value...), page.NextLink
-	}
-	return values, nil
 }
 
 // heedRateLimit stops short of a refusal, which would count against the app as
@@ -174,47 +120,37 @@ func (a *api) heedRateLimit(ctx context.Context, header http.Header) {
 	}
 }
 
-// statusError is an answer other than success.
-type statusError struct {
-	what   string
-	status int
-	code   string
-}
-
-func (e *statusError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("%s: HTTP %d %s", e.what, e.status, e.code))
+// succeeded takes 424 too, with which Graph has answered a whole batch when one part was throttled.
+func succeeded(response *http.Response) bool {
+	return response.StatusCode/100 == 2 || response.StatusCode == http.StatusFailedDependency && response.Request.Method == http.MethodPost
 }
 
 var errorCode = regexp.MustCompile(`^\w{1,60}$`)
 
-// failure never returns ErrNotFound: only the caller knows whether a 404 means
-// that a document is gone.
-func failure(what string, status int, body []byte) error {
+// codeOf returns Graph's name for a failure, if it gives one.
+func codeOf(failure *rest.StatusError) string {
 	var reply struct{ Error struct{ Code string } }
-	_ = json.Unmarshal(body, &reply) // The status alone will do.
-	err := &statusError{what: what, status: status, code: errorCode.FindString(reply.Error.Code)}
-	switch {
-	case status == http.StatusUnauthorized:
+	_ = json.Unmarshal(failure.Body, &reply) // The status alone will do.
+	return errorCode.FindString(reply.Error.Code)
+}
+
+func classify(failure *rest.StatusError) error {
+	failure.Message = strings.TrimSpace(failure.Error() + " " + codeOf(failure))
+	switch failure.Status {
+	case http.StatusUnauthorized:
 		return errclass.Errorf(errclass.ErrAuth, "%w; the token has expired, is for another tenant, "+
-			"or the app lacks an administrator's consent under API permissions", err)
-	case status == http.StatusForbidden:
+			"or the app lacks an administrator's consent under API permissions", failure)
+	case http.StatusForbidden:
 		return errclass.Errorf(errclass.ErrPermanent, "%w; grant the app Sites.FullControl.All under API permissions, "+
-			"or with Sites.Selected grant it this site", err)
-	case status == http.StatusLocked:
-		return errclass.Errorf(errclass.ErrPermanent, "%w; the site is locked or archived: an administrator can open it in the SharePoint admin centre", err)
-	case status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusConflict:
-		return errclass.Errorf(errclass.ErrPermanent, "%w", err)
+			"or with Sites.Selected grant it this site", failure)
+	case http.StatusLocked:
+		return errclass.Errorf(errclass.ErrPermanent, "%w; the site is locked or archived: an administrator can open it in the SharePoint admin centre", failure)
 	}
-	return err
+	return rest.DefaultClassify(failure)
 }
 
 // statusOf returns 0 for an error that is not an answer of the API.
-func statusOf(err error) int {
-	if failure, ok := errors.AsType[*statusError](err); ok {
-		return failure.status
-	}
-	return 0
-}
+func statusOf(err error) int { return rest.StatusOf(err) }
 
 func notFound(err error) bool { return statusOf(err) == http.StatusNotFound }
 

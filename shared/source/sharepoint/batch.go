@@ -45,7 +45,8 @@ type answer[T any] struct {
 func batch[T any](ctx context.Context, a *api, calls []call) ([]answer[T], error) {
 	answers := make([]answer[T], len(calls))
 	if len(calls) == 1 {
-		if answers[0].err = a.do(ctx, calls[0], &answers[0].value); !confined(answers[0].err) {
+		answers[0].err = a.do(ctx, calls[0], &answers[0].value)
+		if !confined(answers[0].err) {
 			return answers, answers[0].err
 		}
 		return answers, nil
@@ -59,10 +60,10 @@ func batch[T any](ctx context.Context, a *api, calls []call) ([]answer[T], error
 		for i, reply := range replies {
 			part := &answers[start+i]
 			if reply.Status/100 == 2 {
-				part.err = decode(parts[i].what, reply.Body, &part.value)
+				part.err = a.client.Decode(parts[i].what, reply.Body, &part.value)
 				continue
 			}
-			part.err = a.isolate(ctx, failure(parts[i].what, reply.Status, reply.Body))
+			part.err = a.isolate(ctx, parts[i].link, classify(&rest.StatusError{What: parts[i].what, Status: reply.Status, Body: reply.Body}))
 			if !confined(part.err) {
 				return nil, part.err
 			}
@@ -110,16 +111,14 @@ func (a *api) exchange(ctx context.Context, calls []call) ([]batchReply, error) 
 }
 
 func (a *api) post(ctx context.Context, calls []call, chosen []int) ([]batchReply, error) {
-	outer, parts := call{what: calls[0].what, link: "/$batch"}, []batchRequest{}
+	outer := rest.Request{What: calls[0].what, URL: "/$batch"}
+	var parts []batchRequest
 	for _, i := range chosen {
 		parts = append(parts, batchRequest{ID: strconv.Itoa(i), Method: http.MethodGet, URL: calls[i].link})
-		outer.cost += calls[i].cost
+		outer.Cost += calls[i].cost
 	}
-	var err error
-	if outer.post, err = json.Marshal(map[string][]batchRequest{"requests": parts}); err != nil {
-		return nil, err
-	}
+	outer.JSON = map[string][]batchRequest{"requests": parts}
 	var reply struct{ Responses []batchReply }
-	err = a.do(ctx, outer, &reply)
-	return reply.Responses, err
+	_, err := a.client.JSON(ctx, outer, &reply)
+	return reply.Responses, a.isolate(ctx, outer.URL, err)
 }

@@ -94,7 +94,7 @@ func (s *Source) download(ctx context.Context, found document) (*http.Response, 
 	if err := s.gate.Wait(ctx, 0); err != nil { // It is paid for, but a pause must pass.
 		return nil, err
 	}
-	response, err := rest.Download(ctx, s.downloads, s.graph.base, found.item.DownloadURL)
+	response, err := s.graph.client.Download(ctx, found.item.DownloadURL, 0)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}
@@ -104,7 +104,7 @@ func (s *Source) download(ctx context.Context, found document) (*http.Response, 
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone:
 		err = fmt.Errorf("%w: HTTP %d", errLinkRefused, response.StatusCode)
 	default:
-		err = failure(what, response.StatusCode, nil)
+		err = classify(&rest.StatusError{What: what, Status: response.StatusCode})
 	}
 	response.Body.Close()
 	return nil, err

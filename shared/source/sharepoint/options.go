@@ -72,11 +72,10 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	}
 
 	s := &Source{
-		address:   address,
-		graph:     newAPI(graph, env.Gate, &signIn{app: app, resource: graph.Scheme + "://" + graph.Host}),
-		downloads: rest.NewClient(rest.Options{Gate: env.Gate}),
-		gate:      env.Gate,
-		store:     env.Store,
+		address: address,
+		graph:   newAPI(graph, env.Gate, &signIn{app: app, resource: graph.Scheme + "://" + graph.Host}),
+		gate:    env.Gate,
+		store:   env.Store,
 		budget: ratelimit.Limit{
 			Name:      strings.ToLower("sharepoint:" + cmp.Or(app.tenant, address.host) + ":" + cmp.Or(app.clientID, "token")),
 			PerSecond: defaultUnitsPerSecond,

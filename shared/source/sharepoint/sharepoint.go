@@ -9,7 +9,6 @@ package sharepoint
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -24,13 +23,11 @@ type Source struct {
 	graph   *api
 	// rest is SharePoint's own API and admin its admin centre's. Without a certificate both are nil.
 	rest, admin *api
-	// downloads carries no credentials: its links are signed.
-	downloads *http.Client
-	gate      source.Gate
-	store     kv.Store
-	budget    ratelimit.Limit
-	links     trustedLinks
-	withPages bool
+	gate        source.Gate
+	store       kv.Store
+	budget      ratelimit.Limit
+	links       trustedLinks
+	withPages   bool
 
 	now func() time.Time
 	// pageSize bounds the items of one page.

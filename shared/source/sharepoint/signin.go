@@ -112,10 +112,7 @@ func (s *signIn) renew(ctx context.Context) (*oauth2.Token, error) {
 			"client_assertion":      {assertion},
 		}
 	}
-	client := rest.NewClient(rest.Options{})
-	// A redirect could carry the form, secret and all, to another host.
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	token, err := grant.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
+	token, err := grant.Token(context.WithValue(ctx, oauth2.HTTPClient, rest.NewSignInClient()))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return nil, explainRefusal(refusal)
 	} else if err != nil {
