@@ -32,14 +32,13 @@ type Sealer interface {
 	Seal(ctx context.Context, held Copy) error
 }
 
-// Drivers mark errors as these with errclass.Errorf. Any other is taken to be passing.
+// Drivers mark errors as these with errclass.Errorf. An *errclass.ThrottledError
+// ends the round, and its Wait keeps the next from starting. Any other error is transient.
 var (
 	// ErrLasting says that the target will never take the document as it is.
 	ErrLasting = errors.New("refused for good")
 	// ErrIncomplete says that the target has the document and its readers, and will never take the rest.
 	ErrIncomplete = fmt.Errorf("in part %w", ErrLasting)
-	// ErrBusy says that the target wants no more requests for now.
-	ErrBusy = errors.New("busy")
 )
 
 // Traits say how a driver is to be used.

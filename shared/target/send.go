@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
 )
 
 const (
@@ -52,7 +53,7 @@ func (s *sender) isolate(ctx context.Context, batch []*job) error {
 		}
 		return s.strike(nil)
 	}
-	if ctx.Err() != nil || errors.Is(failure, ErrBusy) {
+	if _, throttled := errclass.ThrottledFor(failure); throttled || ctx.Err() != nil {
 		return failure
 	}
 	own := errors.Is(failure, ErrLasting) || errors.Is(failure, change.ErrSuperseded)
@@ -75,6 +76,9 @@ func (s *sender) isolate(ctx context.Context, batch []*job) error {
 	case j.visible && j.exposed():
 		if err := s.withdraw(ctx, j); err != nil {
 			j.failure = fmt.Errorf("%w; its earlier version could not be removed: %w", failure, err)
+			if retryAfter(err) > 0 {
+				return err
+			}
 		}
 	}
 	if own || j.record.Failures > 0 {

@@ -35,6 +35,7 @@ type state struct {
 	Retry   time.Time `json:"retry,omitzero"`
 	Pruned  time.Time `json:"pruned,omitzero"`
 	Journal journal   `json:"journal,omitzero"`
+	Pause   pause     `json:"pause,omitzero"`
 }
 
 // turn is one spell of work under the lease.
@@ -53,12 +54,24 @@ type turn struct {
 // work takes turns until the inbox is empty. It looks once more after giving up
 // the lease, since whoever found it taken left their events to this worker.
 func (t *Target) work(ctx context.Context, result *Result) error {
+	pauses := 0
 	for first := true; ; first = false {
+		before := *result
 		err := t.withLease(ctx, func(ctx context.Context) error {
 			return (&turn{Target: t, result: result}).take(ctx, first)
 		})
 		if errors.Is(err, errTaken) {
 			return nil
+		}
+		if wait := retryAfter(err); wait > 0 {
+			if *result != before {
+				pauses = 0
+			}
+			pauses++
+			if wait > shortPause || pauses > maxShortPauses || !sleep(ctx, wait) {
+				return err
+			}
+			continue
 		}
 		if errors.Is(err, errTimeUp) {
 			if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= wrapUpLimit {
@@ -78,7 +91,11 @@ func (u *turn) take(ctx context.Context, retry bool) (err error) {
 		return err
 	}
 	u.state.Ran = u.opt.Now()
-	switch err = u.run(ctx, retry); {
+	err = u.run(ctx, retry)
+	if wait := retryAfter(err); wait > 0 {
+		u.state.Pause = pause{Until: u.opt.Now().Add(wait), Revision: u.opt.Config.Revision}
+	}
+	switch {
 	case err == nil:
 		u.state.Error, u.state.Succeeded = "", u.opt.Now()
 	case ctx.Err() != nil:
@@ -99,6 +116,9 @@ func (u *turn) save(ctx context.Context) error {
 }
 
 func (u *turn) run(ctx context.Context, retry bool) (err error) {
+	if err := u.state.Pause.check(u.opt.Now(), u.opt.Config.Revision); err != nil {
+		return err
+	}
 	if u.connection == nil {
 		if u.connection, err = u.connect(ctx); err != nil {
 			return err

@@ -8,27 +8,31 @@ const sealTries = 5
 // withdraw hides a document whose update failed, so that neither its earlier
 // readers nor its earlier body outlive the failure. The next attempt restores it.
 func (s *sender) withdraw(ctx context.Context, j *job) error {
-	if !s.seal(ctx, j) {
-		if err := s.remove(ctx, j); err != nil {
-			return err
-		}
+	sealed, err := s.seal(ctx, j)
+	if err == nil && !sealed {
+		err = s.remove(ctx, j)
+	}
+	if err != nil {
+		return err
 	}
 	j.record.Access = j.access
 	return nil
 }
 
 // seal reports whether the target has the right body, and now shows it to no one.
-func (s *sender) seal(ctx context.Context, j *job) bool {
+// Its only error is a Retry-After.
+func (s *sender) seal(ctx context.Context, j *job) (bool, error) {
 	sealer, ok := s.connection.Driver.(Sealer)
 	if !ok || !j.record.Copy.Matches(j.event) {
-		return false
+		return false, nil
 	}
 	for range sealTries {
-		if sealer.Seal(ctx, j.record.Copy) == nil {
-			return true
+		err := sealer.Seal(ctx, j.record.Copy)
+		if err == nil || retryAfter(err) > 0 {
+			return err == nil, err
 		}
 	}
-	return false
+	return false, nil
 }
 
 func (s *sender) remove(ctx context.Context, j *job) error {

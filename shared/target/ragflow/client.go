@@ -2,6 +2,7 @@ package ragflow
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +13,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/target"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 const (
@@ -21,6 +22,7 @@ const (
 	maxAnswerBytes = 32 << 20
 	// answerLimit is for every request but an upload.
 	answerLimit = 2 * time.Minute
+	uploadLimit = 10 * time.Minute
 )
 
 // RAGFlow's codes, which it sends with HTTP 200.
@@ -48,7 +50,22 @@ type client struct {
 	// api ends in /api/v1.
 	api     *url.URL
 	dataset string
-	key     string
+	rest    *rest.Client
+}
+
+// newClient retries nothing: a repeated upload makes a second document. The
+// driver repeats work only after it has looked at what RAGFlow holds.
+func newClient(api *url.URL, dataset, key string) *client {
+	c := &client{api: api, dataset: dataset}
+	c.rest = rest.NewWriter(rest.Service{
+		Name:      "RAGFlow",
+		Base:      api,
+		Authorize: rest.FixedBearer(key),
+		MaxReply:  maxAnswerBytes,
+		Succeeded: func(response *http.Response) bool { return response.StatusCode == http.StatusOK },
+		Classify:  c.classify,
+	}, 0)
+	return c
 }
 
 type document struct {
@@ -66,8 +83,8 @@ type document struct {
 
 // refusal is an answer whose code is not zero.
 type refusal struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
+	Code    int
+	Message string
 }
 
 func (r *refusal) Error() string {
@@ -83,50 +100,50 @@ func (c *client) at(path ...string) *url.URL {
 	return c.api.JoinPath("datasets", c.dataset).JoinPath(path...)
 }
 
+// envelope is the form of every answer of the API.
+type envelope struct {
+	Code    *int            `json:"code"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data"`
+}
+
 // call sends a request and returns the data of its answer.
-func (c *client) call(request *http.Request) (json.RawMessage, error) {
-	request.Header.Set("Authorization", "Bearer "+c.key)
-	response, err := target.Do(request)
-	if err != nil {
+func (c *client) call(ctx context.Context, request rest.Request) (json.RawMessage, error) {
+	request.Timeout = cmp.Or(request.Timeout, answerLimit)
+	var answer envelope
+	_, err := c.rest.JSON(ctx, request, &answer)
+	if errors.Is(err, rest.ErrMalformed) {
+		return nil, c.explain(http.StatusOK, envelope{})
+	} else if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close()
-	var answer struct {
-		Code    *int            `json:"code"`
-		Message string          `json:"message"`
-		Data    json.RawMessage `json:"data"`
-	}
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	isAPI := json.Unmarshal(text, &answer) == nil && answer.Code != nil
-	switch status := response.StatusCode; {
-	case err != nil:
-		return nil, fmt.Errorf("read RAGFlow's answer: %w", err)
+	return answer.Data, c.explain(http.StatusOK, answer)
+}
+
+func (c *client) classify(failure *rest.StatusError) error {
+	var answer envelope
+	_ = json.Unmarshal(failure.Body, &answer) // A proxy's error page leaves it empty.
+	return c.explain(failure.Status, answer)
+}
+
+// explain returns nil for a success. Most failures come with HTTP 200 too.
+func (c *client) explain(status int, answer envelope) error {
+	switch isAPI := answer.Code != nil; {
 	case status == http.StatusUnauthorized || isAPI && *answer.Code == codeAuthentication:
-		return nil, errors.New("RAGFlow refused the API key; set api_key to one of the dataset's owner")
+		return errors.New("RAGFlow refused the API key; set api_key to one of the dataset's owner")
 	case status == http.StatusRequestEntityTooLarge:
-		return nil, errors.New("RAGFlow answered HTTP 413; raise its MAX_CONTENT_LENGTH, and the limit of any proxy before it")
+		return errors.New("RAGFlow answered HTTP 413; raise its MAX_CONTENT_LENGTH, and the limit of any proxy before it")
 	case isAPI && *answer.Code != 0:
-		return nil, &refusal{*answer.Code, answer.Message}
+		return &refusal{*answer.Code, answer.Message}
 	case !isAPI || status != http.StatusOK:
-		return nil, fmt.Errorf("%s answered HTTP %d, and not as RAGFlow's API does; check url, and that RAGFlow is running", c.api.Host, status)
+		return fmt.Errorf("%s answered HTTP %d, and not as RAGFlow's API does; check url, and that RAGFlow is running", c.api.Host, status)
 	}
-	return answer.Data, nil
+	return nil
 }
 
 // send makes a request whose answer matters only if it is a refusal.
-func send[T any](ctx context.Context, c *client, method string, address *url.URL, fields T) error {
-	body, err := json.Marshal(fields)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	_, err = c.call(request)
+func (c *client) send(ctx context.Context, method string, address *url.URL, fields any) error {
+	_, err := c.call(ctx, rest.Request{Method: method, URL: address.String(), JSON: fields})
 	return err
 }
 
@@ -139,13 +156,7 @@ type listing struct {
 func (c *client) list(ctx context.Context, filter, value string, size int) (found listing, _ error) {
 	address := c.at("documents")
 	address.RawQuery = url.Values{filter: {value}, "page_size": {fmt.Sprint(size)}}.Encode()
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return found, err
-	}
-	data, err := c.call(request)
+	data, err := c.call(ctx, rest.Request{URL: address.String()})
 	if err != nil {
 		return found, err
 	}
@@ -176,7 +187,7 @@ func (c *client) find(ctx context.Context, id string) (*document, error) {
 // remove succeeds if the document is not there. It takes one, since one unknown
 // ID fails a batch, and none at all may mean every document.
 func (c *client) remove(ctx context.Context, id string) error {
-	refused := send(ctx, c, http.MethodDelete, c.at("documents"), map[string][]string{"ids": {id}})
+	refused := c.send(ctx, http.MethodDelete, c.at("documents"), map[string][]string{"ids": {id}})
 	if hasCode(refused, codeData) {
 		if left, err := c.find(ctx, id); left == nil {
 			return err
@@ -193,13 +204,10 @@ func (c *client) upload(ctx context.Context, name string, body io.Reader, size i
 	head := frame.Len()
 	_ = form.Close()
 	whole := io.MultiReader(bytes.NewReader(frame.Bytes()[:head]), body, bytes.NewReader(frame.Bytes()[head:]))
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.at("documents").String(), whole)
-	if err != nil {
-		return nil, err
-	}
-	request.ContentLength = int64(frame.Len()) + size
-	request.Header.Set("Content-Type", form.FormDataContentType())
-	data, err := c.call(request)
+	data, err := c.call(ctx, rest.Request{
+		URL: c.at("documents").String(), Header: map[string]string{"Content-Type": form.FormDataContentType()},
+		Stream: whole, Size: int64(frame.Len()) + size, Timeout: uploadLimit,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -219,16 +227,16 @@ type patch struct {
 }
 
 func (c *client) update(ctx context.Context, id string, fields patch) error {
-	return send(ctx, c, http.MethodPatch, c.at("documents", id), fields)
+	return c.send(ctx, http.MethodPatch, c.at("documents", id), fields)
 }
 
 func (c *client) parse(ctx context.Context, id string) error {
-	err := send(ctx, c, http.MethodPost, c.at("chunks"), map[string][]string{"document_ids": {id}})
+	err := c.send(ctx, http.MethodPost, c.at("chunks"), map[string][]string{"document_ids": {id}})
 	if !hasCode(err, codeArgument) {
 		return err
 	}
 	// The dataset has an ingestion pipeline.
-	return send(ctx, c, http.MethodPost, c.api.JoinPath("documents", "ingest"), struct {
+	return c.send(ctx, http.MethodPost, c.api.JoinPath("documents", "ingest"), struct {
 		IDs []string `json:"doc_ids"`
 		Run string   `json:"run"`
 	}{[]string{id}, "1"})

@@ -22,6 +22,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
@@ -41,7 +42,7 @@ const sniffBytes = 512
 var datasetID = regexp.MustCompile(`^[0-9a-f]{32}$`)
 
 func (o options) Open(_ context.Context, env target.Env) (target.Driver, error) {
-	address, err := target.ParseURL(o.URL)
+	address, err := rest.ParseURL(o.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -55,13 +56,13 @@ func (o options) Open(_ context.Context, env target.Env) (target.Driver, error) 
 		return nil, errors.New("api_key: give an API key of the dataset's owner")
 	}
 	return &driver{
-		client: client{api: address, dataset: dataset, key: key}, bodies: env.Bodies, name: env.Name, enforcesACL: env.EnforcesACL,
+		client: newClient(address, dataset, key), bodies: env.Bodies, name: env.Name, enforcesACL: env.EnforcesACL,
 		provisional: "tidemark-upload-" + identity.OfFields(env.Config.Corpus, env.Name).String()[:8] + "-",
 	}, nil
 }
 
 type driver struct {
-	client
+	client      *client
 	bodies      change.Bodies
 	name        string
 	enforcesACL bool
@@ -70,14 +71,14 @@ type driver struct {
 }
 
 func (d *driver) Traits() target.Traits {
-	traits := target.Traits{Place: d.dataset, Store: d.dataset, Batch: 1, Parallel: 4, Moves: true}
+	traits := target.Traits{Place: d.client.dataset, Store: d.client.dataset, Batch: 1, Parallel: 4, Moves: true}
 	if d.enforcesACL {
 		traits.Format = aclFormat
 	}
 	return traits
 }
 
-func (d *driver) Probe(ctx context.Context) error { return d.probe(ctx) }
+func (d *driver) Probe(ctx context.Context) error { return d.client.probe(ctx) }
 
 func (d *driver) Apply(ctx context.Context, changes []target.Change) error {
 	c := changes[0]
@@ -101,14 +102,14 @@ func (d *driver) Apply(ctx context.Context, changes []target.Change) error {
 		return unlabelled
 	}
 	if doc.Run == unparsed || doc.Run == failed && c.Unsure {
-		return cmp.Or(d.parse(ctx, doc.ID), unlabelled)
+		return cmp.Or(d.client.parse(ctx, doc.ID), unlabelled)
 	}
 	return unlabelled
 }
 
 // Seal implements [target.Sealer].
 func (d *driver) Seal(ctx context.Context, held target.Copy) error {
-	return d.update(ctx, held.Ref, patch{Metadata: aclFields(&access.ACL{})})
+	return d.client.update(ctx, held.Ref, patch{Metadata: aclFields(&access.ACL{})})
 }
 
 // avoidTableMethod keeps a table's columns from replacing the fields of the same
@@ -118,7 +119,7 @@ func (d *driver) avoidTableMethod(ctx context.Context, doc *document) error {
 		return nil
 	}
 	doc.Run = unparsed
-	return d.update(ctx, doc.ID, patch{Method: generalMethod})
+	return d.client.update(ctx, doc.ID, patch{Method: generalMethod})
 }
 
 func (d *driver) takesColumns(doc *document) bool {
@@ -131,7 +132,7 @@ func (d *driver) keep(ctx context.Context, c target.Change) (*document, error) {
 		return nil, nil
 	}
 	if c.Event.Type != change.Deleted && !c.Event.Reindex && c.Held.Matches(c.Event) {
-		doc, err := d.find(ctx, c.Held.Ref)
+		doc, err := d.client.find(ctx, c.Held.Ref)
 		if err != nil || doc == nil {
 			return nil, err
 		}
@@ -142,7 +143,7 @@ func (d *driver) keep(ctx context.Context, c target.Change) (*document, error) {
 			return doc, nil
 		}
 	}
-	return nil, d.remove(ctx, c.Held.Ref)
+	return nil, d.client.remove(ctx, c.Held.Ref)
 }
 
 // add uploads a body. Text of a type that RAGFlow refuses goes as a .txt file.
@@ -169,7 +170,7 @@ func (d *driver) addAs(ctx context.Context, event change.Event, suffix string) (
 		return nil, false, err
 	}
 	isText = strings.HasPrefix(http.DetectContentType(head), "text/")
-	doc, err := d.upload(ctx, d.provisional+event.ID+suffix, body, event.Content.Size)
+	doc, err := d.client.upload(ctx, d.provisional+event.ID+suffix, body, event.Content.Size)
 	return doc, isText, err
 }
 
@@ -200,10 +201,10 @@ func (d *driver) label(ctx context.Context, doc *document, event change.Event) e
 
 func (d *driver) labelAs(ctx context.Context, doc *document, event change.Event) error {
 	suffix, _ := suffixOf(doc.Name, event)
-	err := d.update(ctx, doc.ID, patch{Name: nameOf(event, "", suffix), Metadata: metadataOf(event)})
+	err := d.client.update(ctx, doc.ID, patch{Name: nameOf(event, "", suffix), Metadata: metadataOf(event)})
 	if hasCode(err, codeData) {
 		// Names are unique in a dataset, and folders are not part of them.
-		err = d.update(ctx, doc.ID, patch{Name: nameOf(event, " ("+event.ID[:8]+")", suffix), Metadata: metadataOf(event)})
+		err = d.client.update(ctx, doc.ID, patch{Name: nameOf(event, " ("+event.ID[:8]+")", suffix), Metadata: metadataOf(event)})
 	}
 	return err
 }
@@ -212,11 +213,11 @@ func (d *driver) Settle(ctx context.Context) (target.Progress, error) {
 	if err := d.removeStrays(ctx); err != nil {
 		return target.Progress{}, err
 	}
-	running, err := d.list(ctx, "run", parsing, 1)
+	running, err := d.client.list(ctx, "run", parsing, 1)
 	if err != nil {
 		return target.Progress{}, err
 	}
-	failures, err := d.list(ctx, "run", failed, target.MaxProblems)
+	failures, err := d.client.list(ctx, "run", failed, target.MaxProblems)
 	progress := target.Progress{Rejected: failures.Total}
 	if running.Total > 0 {
 		progress.Activity = fmt.Sprintf("documents being parsed: %d", running.Total)
@@ -235,14 +236,14 @@ func (d *driver) Settle(ctx context.Context) (target.Progress, error) {
 // that was recorded is missed and uploaded again.
 func (d *driver) removeStrays(ctx context.Context) error {
 	for more := true; more; {
-		found, err := d.list(ctx, "keywords", d.provisional, maxPage)
+		found, err := d.client.list(ctx, "keywords", d.provisional, maxPage)
 		if err != nil {
 			return err
 		}
 		more = false
 		for _, doc := range found.Documents {
 			if strings.HasPrefix(doc.Name, d.provisional) && doc.Metadata.ID == "" {
-				if err := d.remove(ctx, doc.ID); err != nil {
+				if err := d.client.remove(ctx, doc.ID); err != nil {
 					return err
 				}
 				more = found.Total > len(found.Documents)

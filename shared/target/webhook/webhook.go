@@ -2,15 +2,12 @@
 package webhook
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,9 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
@@ -30,8 +26,8 @@ var Kind = target.NewKind[options]("webhook")
 const (
 	batchSize   = 100
 	answerLimit = 30 * time.Second
-	tries       = 3
-	firstWait   = 100 * time.Millisecond
+	// retries are safe, since a receiver drops a message whose ID it has seen.
+	retries     = 2
 	minKeyBytes = 24
 )
 
@@ -44,11 +40,12 @@ type options struct {
 var errSecret = fmt.Errorf("secret: give at least %d random bytes in base64, as `echo whsec_$(openssl rand -base64 32)` prints", minKeyBytes)
 
 func (o options) Open(_ context.Context, env target.Env) (target.Driver, error) {
-	address, err := target.ParseURL(o.URL)
+	address, err := rest.ParseURL(o.URL)
 	if err != nil {
 		return nil, err
 	}
 	d := &driver{url: address.String(), now: env.Now}
+	d.client = rest.NewWriter(rest.Service{Name: "the receiver", Base: address, Authorize: d.authorize, Retryable: retryable, Classify: classify}, retries)
 	for _, secret := range o.Secrets {
 		key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"), "="))
 		if err != nil || len(key) < minKeyBytes {
@@ -63,9 +60,10 @@ func (o options) Open(_ context.Context, env target.Env) (target.Driver, error) 
 }
 
 type driver struct {
-	url  string
-	keys [][]byte
-	now  func() time.Time
+	client *rest.Client
+	url    string
+	keys   [][]byte
+	now    func() time.Time
 }
 
 // Traits has no Place: a new address is more often the same receiver than another.
@@ -96,49 +94,33 @@ type payload struct {
 func (d *driver) post(ctx context.Context, events []change.Event) error {
 	message := payload{Type: "tidemark.changes", Timestamp: d.now().UTC()}
 	message.Data.Events = events
-	body, err := json.Marshal(message)
-	if err != nil {
-		return err
-	}
 	// Retries share an ID. A replay must not, or a receiver would drop it as a repeat.
-	id := "msg_" + rand.Text()
-	waits := backoff.NewExponentialBackOff()
-	waits.InitialInterval = firstWait
-	_, err = backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, d.attempt(ctx, id, body) },
-		backoff.WithBackOff(waits), backoff.WithMaxTries(tries))
+	header := map[string]string{"Webhook-Id": "msg_" + rand.Text()}
+	_, err := d.client.JSON(ctx, rest.Request{URL: d.url, Header: header, JSON: message, Timeout: answerLimit}, nil)
 	return err
 }
 
-func (d *driver) attempt(ctx context.Context, id string, body []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.url, bytes.NewReader(body))
+// authorize signs each attempt with its own time.
+func (d *driver) authorize(request *http.Request) error {
+	reader, err := request.GetBody()
 	if err != nil {
 		return err
 	}
+	body, err := io.ReadAll(reader)
 	timestamp := strconv.FormatInt(d.now().Unix(), 10)
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Webhook-Id", id)
 	request.Header.Set("Webhook-Timestamp", timestamp)
-	request.Header.Set("Webhook-Signature", sign(d.keys, id, timestamp, body))
-	response, err := target.Do(request)
-	if errors.Is(err, target.ErrBusy) || errors.Is(err, context.DeadlineExceeded) {
-		return backoff.Permanent(err)
-	} else if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // Only so that the connection can be used again.
-	code := response.StatusCode
-	if code/100 == 2 {
-		return nil
-	}
-	err = fmt.Errorf("the receiver answered HTTP %d %s; %s", code, http.StatusText(code),
-		cmp.Or(remedies[code], "look at its log: it must answer 2xx, also to a batch without events"))
-	if code/100 == 4 && code != http.StatusRequestTimeout {
-		return backoff.Permanent(err)
-	}
+	request.Header.Set("Webhook-Signature", sign(d.keys, request.Header.Get("Webhook-Id"), timestamp, body))
 	return err
+}
+
+func retryable(response *http.Response) bool {
+	return response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusRequestTimeout
+}
+
+func classify(failure *rest.StatusError) error {
+	failure.Message = fmt.Sprintf("the receiver answered HTTP %d %s; %s", failure.Status, http.StatusText(failure.Status),
+		cmp.Or(remedies[failure.Status], "look at its log: it must answer 2xx, also to a batch without events"))
+	return failure
 }
 
 var remedies = map[int]string{
