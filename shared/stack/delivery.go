@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
+	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
 // DeliveryLane carries a copy of each event to the deliverer, which puts it in
@@ -16,20 +17,22 @@ import (
 // must not keep a document's later events from the others.
 const DeliveryLane queue.Lane = "delivery"
 
-// Fills has a note for each target that has missed nothing on the delivery queue
-// since the note was made. One without a note is filled from the ledger.
+// Fills has an entry for each target that has missed nothing on the delivery queue
+// since the entry was made. One without an entry is filled from the ledger.
 var Fills = ledger.Namespace{Name: "fills"}
 
+// FillTable returns [Fills] as a table.
+func FillTable[T any](entries ledger.Entries) kv.Table[T] {
+	return target.NewTable[T](ledger.Store{Entries: entries}, Fills.Name)
+}
+
 // ForgetFills has the deliverer fill every target again, but for those to keep.
-func ForgetFills(ctx context.Context, notes ledger.Entries, keep ...string) error {
-	var forgotten []kv.Entry
-	for note, err := range notes.ScanEntries(ctx, Fills, keyrange.Span{}) {
-		if err != nil {
-			return err
-		}
-		if !slices.Contains(keep, note.Name) {
-			forgotten = append(forgotten, kv.Entry{Name: note.Name})
-		}
+func ForgetFills(ctx context.Context, entries ledger.Entries, keep ...string) error {
+	table := FillTable[struct{}](entries)
+	fills, err := table.First(ctx, keyrange.Span{}, 0)
+	if err != nil {
+		return err
 	}
-	return notes.WriteEntries(ctx, Fills, forgotten...)
+	forgotten := slices.DeleteFunc(kv.Names(fills), func(name string) bool { return slices.Contains(keep, name) })
+	return table.Delete(ctx, forgotten...)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 // At returns the targets of a kind whose [Traits.Place] is the one given. It
@@ -24,7 +23,7 @@ func (s Set) At(ctx context.Context, kind Kind, place string) (found Set, err er
 		if err != nil {
 			return nil, t.redacted(err)
 		}
-		if connection.Traits().Place == place {
+		if connection.driver.Traits().Place == place {
 			found = append(found, t)
 		}
 	}
@@ -74,18 +73,18 @@ func (t *Target) Adopt(ctx context.Context, place string, copies map[string]Copy
 	t.working.Lock()
 	defer t.working.Unlock()
 	return t.whenFree(ctx, func(ctx context.Context) error {
-		shelf := t.placeShelf(recordShelf, place)
+		records := t.store.records(place)
 		ids := slices.Collect(maps.Keys(copies))
-		records, err := ReadNotes[record](ctx, t.opt.Ledger, shelf, ids...)
+		stored, err := records.get(ctx, ids...)
 		if err != nil {
 			return err
 		}
-		var notes []kv.Entry
+		adopted := map[string]*record{}
 		for i, id := range ids {
-			if records[i] == (record{}) {
-				notes = append(notes, NewNote(id, record{Present: true, Done: true, Copy: copies[id]}))
+			if stored[i] == (record{}) {
+				adopted[id] = &record{Present: true, Done: true, Copy: copies[id]}
 			}
 		}
-		return t.opt.Ledger.WriteEntries(ctx, shelf, notes...)
+		return records.table.Put(ctx, adopted)
 	})
 }

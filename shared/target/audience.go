@@ -32,16 +32,17 @@ func (m *audienceMember) UnmarshalText(text []byte) error {
 }
 
 // filter decides which documents a target gets. With an audience, those are the
-// ones that all of the audience may provably read.
+// ones that all of the audience may provably read. A hash of its JSON is stored.
 type filter struct {
-	Sources []string
+	Sources []string `json:"Sources"`
 	// Holds has, for each member of the audience, the principals that it holds.
-	Holds [][]string
+	Holds [][]string `json:"Holds"`
 	// Counted says that every person in the audience is known. Only then do
 	// Touched, the principals that any of them holds, and Listed, the groups
 	// whose members are all known, tell that a deny is meant for someone else.
-	Counted         bool
-	Touched, Listed map[string]bool
+	Counted bool            `json:"Counted"`
+	Touched map[string]bool `json:"Touched"`
+	Listed  map[string]bool `json:"Listed"`
 }
 
 func newFilter(common settings, members map[string][]string) filter {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/config"
-	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 // Driver talks to one kind of index. One worker at a time uses a target, across
@@ -21,24 +21,24 @@ type Driver interface {
 	// Apply makes the changes, in order. It must be safe to repeat after a crash
 	// at any point. After an error the changes are offered again in smaller batches.
 	Apply(ctx context.Context, changes []Change) error
-	// Settle follows up on Apply. It is called after changes, and from then on
+	// FollowUp watches the work that Apply left to the target. It is called after changes, and from then on
 	// until the Progress that it returns is zero.
-	Settle(ctx context.Context) (Progress, error)
+	FollowUp(ctx context.Context) (Progress, error)
 }
 
-// Sealer is a Driver that can hide a document without losing the work of indexing it.
-type Sealer interface {
-	// Seal makes a copy admit no one, until it is next applied.
-	Seal(ctx context.Context, held Copy) error
+// Hider is a Driver that can take a document from all its readers without losing the work of indexing it.
+type Hider interface {
+	// Hide makes a copy admit no one, until it is next applied.
+	Hide(ctx context.Context, held Copy) error
 }
 
 // Drivers mark errors as these with errclass.Errorf. An *errclass.ThrottledError
 // ends the round, and its Wait keeps the next from starting. Any other error is transient.
 var (
-	// ErrLasting says that the target will never take the document as it is.
-	ErrLasting = errors.New("refused for good")
+	// ErrRejected says that the target will never take the document as it is.
+	ErrRejected = errors.New("rejected")
 	// ErrIncomplete says that the target has the document and its readers, and will never take the rest.
-	ErrIncomplete = fmt.Errorf("in part %w", ErrLasting)
+	ErrIncomplete = fmt.Errorf("partly %w", ErrRejected)
 )
 
 // Traits say how a driver is to be used.
@@ -61,7 +61,7 @@ type Traits struct {
 
 // Change asks for one document to be as its event says.
 type Change struct {
-	// Event is the latest, retold for this target: a document that the audience may
+	// Event is the latest, rewritten for this target: a document that the audience may
 	// not see is a deletion, and Previous names only what the target was sent.
 	Event change.Event
 	// Held is what the target has of the document, as far as is known.
@@ -99,7 +99,7 @@ func (c Copy) Matches(event change.Event) bool {
 type Progress struct {
 	// Activity says what is under way.
 	Activity string `json:"activity,omitempty"`
-	// Waiting counts the documents that need another Settle.
+	// Waiting counts the documents that need another FollowUp.
 	Waiting int `json:"waiting,omitempty"`
 	// Rejected counts documents; Problems has the first [MaxProblems], and failed jobs.
 	Rejected int       `json:"rejected,omitempty"`
@@ -118,10 +118,7 @@ type Env struct {
 	Unfiltered bool
 	// EnforcesACL says that queries rely on the ACLs that the target stores.
 	EnforcesACL bool
-	// Notes keeps the driver's own state, on the shelves that Shelf returns.
-	Notes ledger.Entries
+	// Store keeps the driver's own state; see [NewTable].
+	Store kv.Store
 	Now   func() time.Time
 }
-
-// Shelf returns a shelf that is the driver's alone.
-func (e Env) Shelf(name string) ledger.Namespace { return shelfOf(e.Name, "driver/"+name) }

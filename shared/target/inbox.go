@@ -8,40 +8,37 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/keyrange"
-	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
-// The inbox is worked off in the order of its names, which begin with one of
+// The inbox is read in the order of its names, which begin with one of
 // these: what takes access away does not wait behind a backfill.
 const (
-	removals = "0/"
-	accesses = "1/"
-	arrivals = "2/"
-	retries  = "3/"
+	removals      = "0/"
+	accessChanges = "1/"
+	arrivals      = "2/"
+	retries       = "3/"
 )
 
 // feedBatch is how many events are taken in at a time.
 const feedBatch = 1000
 
-// entry asks for one ID to be looked at.
-type entry struct {
+// inboxItem asks for one ID to be looked at.
+type inboxItem struct {
 	ID      string `json:"id"`
 	Version int64  `json:"version,omitempty"`
-	// Heir is the ID that the document moved to.
-	Heir    string `json:"heir,omitempty"`
-	Reindex bool   `json:"reindex,omitempty"`
-	Force   bool   `json:"force,omitempty"`
+	// Successor is the ID that the document moved to.
+	Successor string `json:"heir,omitempty"`
+	Reindex   bool   `json:"reindex,omitempty"`
+	Force     bool   `json:"force,omitempty"`
 }
 
-// note names the entry so that it replaces no other news, and so that bodies
-// that wait can be found by their hash.
-func (e entry) note(class string, event *change.Event) kv.Entry {
+// name is one that replaces no other item, and by which bodies that wait can be found by their hash.
+func (i inboxItem) name(class string, event *change.Event) string {
 	prefix := class
 	if class != removals {
 		prefix += event.Content.Hash + "/"
 	}
-	return NewNote(fmt.Sprintf("%s%s/%d/%t", prefix, e.ID, e.Version, e.Force), e)
+	return fmt.Sprintf("%s%s/%d/%t", prefix, i.ID, i.Version, i.Force)
 }
 
 // classOf places an event in the inbox. Its type names only the costliest change,
@@ -51,7 +48,7 @@ func classOf(event, earlier *change.Event) string {
 	case event.Type == change.Deleted:
 		return removals
 	case event.Type == change.Permissions, earlier != nil && earlier.ACL.Fingerprint() != event.ACL.Fingerprint():
-		return accesses
+		return accessChanges
 	}
 	return arrivals
 }
@@ -65,7 +62,7 @@ func (t *Target) recallEdited(ctx context.Context, events []change.Event) (map[s
 		}
 	}
 	ids := slices.Collect(maps.Keys(earlier))
-	stored, err := t.opt.Ledger.Recall(ctx, ledgerName(t.Name()), ids)
+	stored, err := t.store.recall(ctx, ids)
 	for i, event := range stored {
 		earlier[ids[i]] = event
 	}
@@ -79,17 +76,18 @@ func (t *Target) accept(ctx context.Context, events []change.Event, force bool) 
 		return err
 	}
 	latest := map[string]change.Event{}
-	live, gone := map[string]kv.Entry{}, map[string]kv.Entry{}
-	add := func(event change.Event, heir string) {
+	live, gone := map[string]*inboxItem{}, map[string]*inboxItem{}
+	add := func(event change.Event, successor string) {
 		if event.Version > latest[event.ID].Version {
 			latest[event.ID] = event
 		}
 		class := classOf(&event, earlier[event.ID])
-		note := entry{event.ID, event.Version, heir, event.Reindex, force}.note(class, &event)
+		item := &inboxItem{ID: event.ID, Version: event.Version, Successor: successor, Reindex: event.Reindex, Force: force}
+		name := item.name(class, &event)
 		if class != removals {
-			live[note.Name] = note
-		} else if _, seen := gone[note.Name]; !seen || heir != "" {
-			gone[note.Name] = note
+			live[name] = item
+		} else if gone[name] == nil || successor != "" {
+			gone[name] = item
 		}
 	}
 	for _, event := range events {
@@ -101,20 +99,14 @@ func (t *Target) accept(ctx context.Context, events []change.Event, force bool) 
 			add(deletion, event.ID)
 		}
 	}
-	if err := t.opt.Ledger.Remember(ctx, ledgerName(t.Name()), slices.Collect(maps.Values(latest))); err != nil {
+	if err := t.store.remember(ctx, slices.Collect(maps.Values(latest))); err != nil {
 		return err
 	}
-	// Removals name their heirs. A worker that found an heir alone would index it anew.
-	for _, notes := range []map[string]kv.Entry{gone, live} {
-		if err := t.opt.Ledger.WriteEntries(ctx, t.shelf(inboxShelf), slices.Collect(maps.Values(notes))...); err != nil {
-			return err
-		}
+	// Removals name their successors. A worker that found a successor alone would index it anew.
+	if err := t.store.inbox.Put(ctx, gone); err != nil {
+		return err
 	}
-	return nil
-}
-
-func (t *Target) inbox(ctx context.Context, span keyrange.Span, limit int) ([]Named[entry], error) {
-	return ScanNotes[entry](ctx, t.opt.Ledger, t.shelf(inboxShelf), span, limit)
+	return t.store.inbox.Put(ctx, live)
 }
 
 // readFeed takes in the rest of the local feed.
@@ -123,7 +115,7 @@ func (t *Target) readFeed(ctx context.Context) (err error) {
 		return nil
 	}
 	if t.file == nil {
-		position, err := readState[change.Position](ctx, t, positionNote)
+		position, err := t.store.position.OrZero(ctx, positionName)
 		if err != nil {
 			return err
 		}
@@ -141,19 +133,19 @@ func (t *Target) readFeed(ctx context.Context) (err error) {
 
 func (t *Target) readBatch(ctx context.Context) (more bool, _ error) {
 	events, err := t.file.Read(feedBatch)
-	notes := []kv.Entry{NewNote(positionNote, t.file.Position())}
 	switch {
 	case errors.Is(err, change.ErrMalformed):
-		t.opt.Log.WarnContext(ctx, "a line of the feed was passed over", "target", t.Name(), "error", err)
-		notes = append(notes, NewNote(damageNote, t.describe(err)))
+		t.opt.Log.WarnContext(ctx, "a line of the feed was skipped", "target", t.Name(), "error", err)
+		err = t.store.damage.Set(ctx, damageName, new(t.describe(err)))
 	case err != nil || len(events) == 0:
 		return false, err
 	default:
-		if err := t.accept(ctx, events, false); err != nil {
-			return false, err
-		}
+		err = t.accept(ctx, events, false)
 	}
-	return true, t.opt.Ledger.WriteEntries(ctx, t.shelf(stateShelf), notes...)
+	if err != nil {
+		return false, err
+	}
+	return true, t.store.position.Set(ctx, positionName, new(t.file.Position()))
 }
 
 func (t *Target) closeFile() {

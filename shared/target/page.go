@@ -15,98 +15,101 @@ import (
 const pageSize = 200
 
 // page deals with the head of the inbox, and reports whether there was any.
-func (u *turn) page(ctx context.Context) (more bool, _ error) {
-	entries, err := u.inbox(ctx, keyrange.Span{}, pageSize)
-	if err != nil || len(entries) == 0 {
+func (r *round) page(ctx context.Context) (more bool, _ error) {
+	items, err := r.store.inbox.First(ctx, keyrange.Span{}, pageSize)
+	if err != nil || len(items) == 0 {
 		return false, err
 	}
-	jobs, err := u.load(ctx, entries)
+	jobs, err := r.load(ctx, items)
 	if err != nil {
 		return false, err
 	}
-	if u.traits.Moves {
-		if jobs, err = u.withHeirs(ctx, jobs); err != nil {
+	if r.traits.Moves {
+		if jobs, err = r.withSuccessors(ctx, jobs); err != nil {
 			return false, err
 		}
 	}
 	var needed []*job
 	for _, j := range jobs {
-		if j.needed(u.traits) {
+		if j.needed(r.traits) {
 			needed = append(needed, j)
 		}
 	}
-	if err := u.begin(ctx, needed); err != nil {
+	if err := r.begin(ctx, needed); err != nil {
 		return false, err
 	}
-	stopped := u.send(ctx, needed)
-	ctx, cancel := wrapUp(ctx)
+	stopped := r.sender.send(ctx, needed)
+	ctx, cancel := withSaveTime(ctx)
 	defer cancel()
-	return true, errors.Join(stopped, u.finish(ctx, jobs, needed))
+	return true, errors.Join(stopped, r.finish(ctx, jobs, needed))
 }
 
-// load returns one job for each ID among the entries.
-func (u *turn) load(ctx context.Context, entries []Named[entry]) ([]*job, error) {
+// load returns one job for each ID among the items.
+func (r *round) load(ctx context.Context, items []kv.Named[inboxItem]) ([]*job, error) {
 	var jobs []*job
 	var ids []string
 	byID := map[string]*job{}
-	for _, named := range entries {
-		e, j := named.Value, byID[named.Value.ID]
+	for _, named := range items {
+		item, j := named.Value, byID[named.Value.ID]
 		if j == nil {
 			// The event stands in for a tombstone that has expired.
-			j = &job{id: e.ID, event: change.Event{Type: change.Deleted, Version: e.Version}}
-			byID[e.ID], jobs, ids = j, append(jobs, j), append(ids, e.ID)
+			j = &job{id: item.ID, event: change.Event{Type: change.Deleted, Version: item.Version}}
+			byID[item.ID], jobs, ids = j, append(jobs, j), append(ids, item.ID)
 		}
 		if named.Name != "" {
-			j.entries = append(j.entries, named.Name)
+			j.items = append(j.items, named.Name)
 		}
-		if j.heir, j.force = cmp.Or(e.Heir, j.heir), j.force || e.Force; e.Reindex {
-			j.reindex = max(j.reindex, e.Version)
+		j.successor, j.force = cmp.Or(item.Successor, j.successor), j.force || item.Force
+		if item.Reindex {
+			j.reindex = max(j.reindex, item.Version)
 		}
 	}
-	events, err := u.opt.Ledger.Recall(ctx, ledgerName(u.Name()), ids)
+	events, err := r.store.recall(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
-	records, err := ReadNotes[record](ctx, u.opt.Ledger, u.records, ids...)
+	records, err := r.records.get(ctx, ids...)
+	if err != nil {
+		return nil, err
+	}
 	for i, j := range jobs {
-		if j.record = records[i]; events[i] != nil {
-			j.event, j.visible = *events[i], u.filter.admits(events[i])
+		j.record = records[i]
+		if events[i] != nil {
+			j.event, j.visible = *events[i], r.filter.admits(events[i])
 		}
 		if j.event.Reindex {
 			j.reindex = j.event.Version
 		}
 	}
-	return jobs, err
+	return jobs, nil
 }
 
 // begin records that the jobs are under way, and puts them in the order to send them in.
-func (u *turn) begin(ctx context.Context, jobs []*job) error {
+func (r *round) begin(ctx context.Context, jobs []*job) error {
 	if len(jobs) == 0 {
 		return nil
 	}
-	if err := u.reach(ctx); err != nil {
+	if err := r.connection.reach(ctx); err != nil {
 		return err
 	}
-	// An heir must be told of before its forebear's removal.
+	// A successor must be sent before its predecessor's removal.
 	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(a.rank(), b.rank()) })
-	u.state.Unsettled, u.state.Journal = true, journalOf(jobs, u.records)
-	if err := u.save(ctx); err != nil {
+	r.state.FollowUp, r.state.Journal = true, journalOf(jobs, r.records.namespace)
+	if err := r.saveState(ctx); err != nil {
 		return err
 	}
-	if err := u.finishJournal(ctx); err != nil {
+	if err := r.finishJournal(ctx); err != nil {
 		return err
 	}
-	notes := make([]kv.Entry, len(jobs))
-	for i, j := range jobs {
+	for _, j := range jobs {
 		j.inherit()
-		j.begin(u.traits.Format)
-		notes[i] = NewNote(j.id, j.record)
+		j.begin(r.traits.Format)
 	}
-	return u.opt.Ledger.WriteEntries(ctx, u.records, notes...)
+	return r.records.save(ctx, jobs...)
 }
 
 func (j *job) rank() int {
-	if j.forebear != nil {
+	if j.predecessor != nil {
 		return 0
 	}
 	return 1
@@ -114,78 +117,74 @@ func (j *job) rank() int {
 
 // finish stores what came of the jobs that were needed, and takes all but the
 // unanswered out of the inbox.
-func (u *turn) finish(ctx context.Context, jobs, needed []*job) error {
-	var records, setbacks, answered []kv.Entry
-	retry := u.state.Retry
+func (r *round) finish(ctx context.Context, jobs, needed []*job) error {
+	var ended []*job
+	var answered []string
+	failures := map[string]*failure{}
+	retry := r.state.Retry
 	for _, j := range jobs {
 		switch {
 		case !slices.Contains(needed, j):
-			u.countWithheld(j)
+			r.countWithheld(j)
 		case !j.finished:
 			continue
 		case j.failure != nil:
-			setbacks = append(setbacks, u.setAside(ctx, j))
-			records = append(records, NewNote(j.id, j.record))
+			failures[j.id] = r.fail(ctx, j)
+			ended = append(ended, j)
 		default:
 			if j.retried {
-				setbacks = append(setbacks, kv.Entry{Name: j.id})
+				failures[j.id] = nil
 			}
-			records = append(records, u.succeed(j))
+			r.succeed(j)
+			ended = append(ended, j)
 		}
-		for _, name := range j.entries {
-			answered = append(answered, kv.Entry{Name: name})
-		}
+		answered = append(answered, j.items...)
 	}
-	if !u.state.Retry.Equal(retry) {
-		if err := u.save(ctx); err != nil {
+	if !r.state.Retry.Equal(retry) {
+		if err := r.saveState(ctx); err != nil {
 			return err
 		}
 	}
-	if err := u.opt.Ledger.WriteEntries(ctx, u.aside(), setbacks...); err != nil {
+	if err := r.failures.Put(ctx, failures); err != nil {
 		return err
 	}
-	if err := u.opt.Ledger.WriteEntries(ctx, u.records, records...); err != nil {
+	if err := r.records.save(ctx, ended...); err != nil {
 		return err
 	}
-	return u.opt.Ledger.WriteEntries(ctx, u.shelf(inboxShelf), answered...)
+	return r.store.inbox.Delete(ctx, answered...)
 }
 
-func (u *turn) countWithheld(j *job) {
+func (r *round) countWithheld(j *job) {
 	switch {
-	case j.visible || j.event.Type == change.Deleted || !u.filter.covers(j.event.Source):
+	case j.visible || j.event.Type == change.Deleted || !r.filter.covers(j.event.Source):
 	case j.event.ACL == nil:
-		u.result.Unknown++
+		r.result.Unknown++
 	default:
-		u.result.Withheld++
+		r.result.Withheld++
 	}
 }
 
-func (u *turn) succeed(j *job) kv.Entry {
+func (r *round) succeed(j *job) {
 	j.succeed()
-	note := NewNote(j.id, j.record)
 	switch {
 	case j.visible:
-		u.result.Sent++
+		r.result.Sent++
 	case !j.moved:
-		u.result.Removed++
+		r.result.Removed++
 	}
 	if j.event.Type == change.Deleted {
-		note.Expires = u.opt.Now().Add(ledger.TombstoneLife)
+		j.expires = r.now().Add(ledger.TombstoneLife)
 	}
-	return note
 }
 
-func (u *turn) setAside(ctx context.Context, j *job) kv.Entry {
+func (r *round) fail(ctx context.Context, j *job) *failure {
 	j.record.Failures++
-	u.result.Rejected++
-	failed := setback{Cause: u.describe(j.failure), Urgent: j.exposed()}
-	switch wait := retryWait(j.record.Failures); {
-	case failed.Urgent:
-		failed.Retry = u.opt.Now().Add(min(wait, urgentWait))
-	case !errors.Is(j.failure, ErrLasting):
-		failed.Retry = u.opt.Now().Add(wait)
+	r.result.Rejected++
+	failed := &failure{Cause: r.describe(j.failure), Urgent: j.exposed()}
+	if wait, again := retryWait(j.record.Failures, failed.Urgent, errors.Is(j.failure, ErrRejected)); again {
+		failed.Retry = r.now().Add(wait)
 	}
-	u.retryBy(failed.Retry)
-	u.opt.Log.WarnContext(ctx, "a document was set aside", "target", u.Name(), "id", j.id, "error", failed.Cause)
-	return NewNote(j.id, failed)
+	r.state.retryBy(failed.Retry)
+	r.log.WarnContext(ctx, "a document could not be delivered", "id", j.id, "error", failed.Cause)
+	return failed
 }

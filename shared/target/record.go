@@ -2,6 +2,7 @@ package target
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/identity"
@@ -14,10 +15,10 @@ type record struct {
 	Version int64 `json:"version,omitempty"`
 	Present bool  `json:"present,omitempty"`
 	Done    bool  `json:"done,omitempty"`
-	// Told is the version that the target was given. It runs ahead of Version when
+	// SentVersion is the version that the target was given. It runs ahead of Version when
 	// the audience changes and the document does not.
-	Told    int64 `json:"told,omitempty"`
-	Reindex bool  `json:"reindex,omitempty"`
+	SentVersion int64 `json:"told,omitempty"`
+	Reindex     bool  `json:"reindex,omitempty"`
 	// Failures counts the attempts since the last success.
 	Failures int  `json:"failures,omitempty"`
 	Copy     Copy `json:"copy,omitzero"`
@@ -34,21 +35,23 @@ type record struct {
 // job is one ID on its way from the inbox to the target.
 type job struct {
 	id string
-	// entries are the names in the inbox that the job answers.
-	entries []string
-	heir    string
-	force   bool
+	// items are the names in the inbox that the job answers.
+	items     []string
+	successor string
+	force     bool
 	// reindex is the highest version that asked for it.
 	reindex int64
 
 	event   change.Event
 	visible bool
 	record  record
+	// expires, if set, is when the record is no longer needed.
+	expires time.Time
 	// access is the record's Access once the job has succeeded.
 	access string
-	// forebear is the job of the ID that this one's body comes from.
-	forebear *job
-	// moved says that the job is a forebear.
+	// predecessor is the job of the ID that this one's body comes from.
+	predecessor *job
+	// moved says that the job is a predecessor.
 	moved bool
 
 	// retried says that an earlier attempt did not succeed.
@@ -82,7 +85,7 @@ func (j *job) exposed() bool {
 // begin makes the record say that an attempt is under way.
 func (j *job) begin(format string) {
 	r := &j.record
-	j.retried, j.first = !r.Done && r.Told != 0, *r == (record{})
+	j.retried, j.first = !r.Done && r.SentVersion != 0, *r == (record{})
 	j.repeat = r.Done && r.Present && r.Version == j.event.Version && !j.force
 	if j.visible {
 		j.access = identity.OfFields(format, j.event.ACL.Fingerprint().String()).String()
@@ -94,7 +97,7 @@ func (j *job) begin(format string) {
 	}
 	r.Format = format
 	if r.Version != j.event.Version || r.Present != j.visible {
-		r.Told = max(j.event.Version, r.Told+1)
+		r.SentVersion = max(j.event.Version, r.SentVersion+1)
 	}
 	r.Reindex = j.visible && (r.Reindex || j.reindex > r.Version)
 	r.Version, r.Present, r.Done = j.event.Version, j.visible, false
@@ -114,28 +117,28 @@ func (j *job) succeed() {
 	}
 }
 
-// retold returns the event as the target is to hear it. Events it missed are
+// outgoing returns the event that the target is to get. Events it missed are
 // folded in, and nothing in it comes from a state that the audience could not see.
-func (j *job) retold() change.Event {
+func (j *job) outgoing() change.Event {
 	r := j.record
 	if !r.Present {
 		return change.Event{
-			Schema: change.Schema, Type: change.Deleted, ID: j.id, Version: r.Told,
+			Schema: change.Schema, Type: change.Deleted, ID: j.id, Version: r.SentVersion,
 			Source: r.Source, Key: r.Key, Path: r.Path,
 		}
 	}
 	event := j.event
-	event.Version, event.Reindex, event.Previous = r.Told, r.Reindex, nil
+	event.Version, event.Reindex, event.Previous = r.SentVersion, r.Reindex, nil
 	switch {
-	case j.forebear != nil:
-		from := j.forebear.record
-		event.Type, event.Previous = change.Renamed, &change.Previous{ID: j.forebear.id, Version: from.Told, Path: from.Path}
+	case j.predecessor != nil:
+		from := j.predecessor.record
+		event.Type, event.Previous = change.Renamed, &change.Previous{ID: j.predecessor.id, Version: from.SentVersion, Path: from.Path}
 	case r.Copy == (Copy{}):
 		event.Type = change.Created
 	case r.Reindex || !r.Copy.Matches(event):
 		event.Type = change.Updated
 	case r.Path != "" && r.Path != event.Path:
-		event.Type, event.Previous = change.Renamed, &change.Previous{ID: j.id, Version: r.Told, Path: r.Path}
+		event.Type, event.Previous = change.Renamed, &change.Previous{ID: j.id, Version: r.SentVersion, Path: r.Path}
 	case event.Type == change.Renamed:
 		event.Type = change.Metadata
 	}

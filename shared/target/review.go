@@ -2,164 +2,93 @@ package target
 
 import (
 	"context"
-	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
-	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
 // review puts in the inbox each document that a change of audience, groups, place
 // or format has shown, hidden or outdated. No event announces those.
-func (u *turn) review(ctx context.Context) error {
-	current := u.records.Name + "/" + u.filter.fingerprint() + u.traits.Format
-	if u.state.Reviewed == current {
+func (r *round) review(ctx context.Context) error {
+	current := r.records.namespace + "/" + r.filter.fingerprint() + r.traits.Format
+	if r.state.Reviewed == current {
 		return nil
 	}
-	// Before the first turn nothing has left the inbox.
-	if u.state.Reviewed != "" {
-		batch := make([]change.Event, 0, feedBatch)
-		for event, err := range u.opt.Ledger.Events(ctx, ledgerName(u.Name())) {
-			if batch = append(batch, event); err == nil && len(batch) == feedBatch {
-				err, batch = u.reviewBatch(ctx, batch), batch[:0]
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if err := u.reviewBatch(ctx, batch); err != nil {
+	// Before the first round nothing has left the inbox.
+	if r.state.Reviewed != "" {
+		if err := r.reviewEvents(ctx); err != nil {
 			return err
 		}
 	}
-	if u.state.Place != u.traits.Place {
-		if err := u.reviewForgotten(ctx); err != nil {
+	if r.state.Place != r.traits.Place {
+		if err := r.reviewForgotten(ctx); err != nil {
 			return err
 		}
 	}
-	u.state.Reviewed, u.state.Place = current, u.traits.Place
-	return u.save(ctx)
+	r.state.Reviewed, r.state.Place = current, r.traits.Place
+	return r.saveState(ctx)
 }
 
-func (u *turn) reviewBatch(ctx context.Context, events []change.Event) error {
+func (r *round) reviewEvents(ctx context.Context) error {
+	batch := make([]change.Event, 0, feedBatch)
+	for event, err := range r.store.events(ctx) {
+		if err != nil {
+			return err
+		}
+		batch = append(batch, event)
+		if len(batch) < feedBatch {
+			continue
+		}
+		if err := r.reviewBatch(ctx, batch); err != nil {
+			return err
+		}
+		batch = batch[:0]
+	}
+	return r.reviewBatch(ctx, batch)
+}
+
+func (r *round) reviewBatch(ctx context.Context, events []change.Event) error {
 	ids := make([]string, len(events))
 	for i, event := range events {
 		ids[i] = event.ID
 	}
-	records, err := ReadNotes[record](ctx, u.opt.Ledger, u.records, ids...)
+	records, err := r.records.get(ctx, ids...)
 	if err != nil {
 		return err
 	}
-	var notes []kv.Entry
+	items := map[string]*inboxItem{}
 	for i, event := range events {
-		j := job{event: event, visible: u.filter.admits(&event), record: records[i]}
-		if !j.needed(Traits{Format: u.traits.Format}) {
+		j := job{event: event, visible: r.filter.admits(&event), record: records[i]}
+		if !j.needed(Traits{Format: r.traits.Format}) {
 			continue
 		}
 		class := arrivals
 		if !j.visible {
 			class = removals
 		} else if j.record.Present {
-			class = accesses
+			class = accessChanges
 		}
-		notes = append(notes, entry{ID: event.ID, Version: event.Version}.note(class, &event))
+		item := &inboxItem{ID: event.ID, Version: event.Version}
+		items[item.name(class, &event)] = item
 	}
-	return u.opt.Ledger.WriteEntries(ctx, u.shelf(inboxShelf), notes...)
+	return r.store.inbox.Put(ctx, items)
 }
 
 // reviewForgotten is for a return to an earlier place, which still has documents
 // that were deleted meanwhile, so long ago that their events are gone.
-func (u *turn) reviewForgotten(ctx context.Context) error {
-	for span := (keyrange.Span{}); ; {
-		records, err := ScanNotes[record](ctx, u.opt.Ledger, u.records, span, feedBatch)
-		if err != nil || len(records) == 0 {
-			return err
-		}
-		ids := NamesOf(records)
-		events, err := u.opt.Ledger.Recall(ctx, ledgerName(u.Name()), ids)
+func (r *round) reviewForgotten(ctx context.Context) error {
+	return inBatches(ctx, r.records.table, func(batch []kv.Named[record]) error {
+		events, err := r.store.recall(ctx, kv.Names(batch))
 		if err != nil {
 			return err
 		}
-		var notes []kv.Entry
-		for i, found := range records {
+		items := map[string]*inboxItem{}
+		for i, found := range batch {
 			// One that was adopted has had no event yet.
-			if r := found.Value; events[i] == nil && r.Told != 0 && (r.Present || !r.Done) {
-				notes = append(notes, NewNote(removals+found.Name, entry{ID: found.Name}))
+			if held := found.Value; events[i] == nil && held.SentVersion != 0 && (held.Present || !held.Done) {
+				items[removals+found.Name] = &inboxItem{ID: found.Name}
 			}
 		}
-		if err := u.opt.Ledger.WriteEntries(ctx, u.shelf(inboxShelf), notes...); err != nil {
-			return err
-		}
-		span.After = ids[len(ids)-1]
-	}
-}
-
-// aside is the shelf of the setbacks at the present place.
-func (u *turn) aside() ledger.Namespace { return u.placeShelf(asideShelf, u.traits.Place) }
-
-// setback is why a document was set aside, and until when: zero for good.
-type setback struct {
-	Cause string    `json:"cause"`
-	Retry time.Time `json:"retry,omitzero"`
-	// Urgent says that the target shows what it must not.
-	Urgent bool `json:"urgent,omitempty"`
-}
-
-// urgentWait is the longest between two attempts to take access away.
-const urgentWait = time.Minute
-
-func (s setback) class() string {
-	if s.Urgent {
-		return removals
-	}
-	return retries
-}
-
-// retryWait gives a document two more chances at once, in case the fault was
-// the target's, and then backs off.
-func retryWait(failures int) time.Duration {
-	if failures <= 2 {
-		return 0
-	}
-	return min(time.Minute<<min(failures-3, 9), 6*time.Hour)
-}
-
-func (u *turn) retryBy(due time.Time) {
-	if !due.IsZero() && (u.state.Retry.IsZero() || due.Before(u.state.Retry)) {
-		u.state.Retry = due
-	}
-}
-
-// revive puts back in the inbox what was set aside and is due.
-func (u *turn) revive(ctx context.Context) error {
-	now := u.opt.Now()
-	if u.state.Retry.IsZero() || now.Before(u.state.Retry) {
-		return nil
-	}
-	var later []time.Time
-	for span := (keyrange.Span{}); ; {
-		setbacks, err := ScanNotes[setback](ctx, u.opt.Ledger, u.aside(), span, feedBatch)
-		if err != nil {
-			return err
-		}
-		if len(setbacks) == 0 {
-			break
-		}
-		var due []kv.Entry
-		for _, found := range setbacks {
-			if span.After = found.Name; found.Value.Retry.After(now) {
-				later = append(later, found.Value.Retry)
-			} else if !found.Value.Retry.IsZero() {
-				due = append(due, NewNote(found.Value.class()+found.Name, entry{ID: found.Name}))
-			}
-		}
-		if err := u.opt.Ledger.WriteEntries(ctx, u.shelf(inboxShelf), due...); err != nil {
-			return err
-		}
-	}
-	u.state.Retry = time.Time{}
-	for _, due := range later {
-		u.retryBy(due)
-	}
-	return nil
+		return r.store.inbox.Put(ctx, items)
+	})
 }

@@ -16,26 +16,29 @@ import (
 
 const (
 	// applyLimit is short enough that a document which always takes longer is
-	// blamed for it within a turn.
-	applyLimit = turnLimit - turnLength - time.Minute
-	// maxStrikes is how many documents may fail in a row before the target, though
+	// blamed for it within a round.
+	applyLimit = roundLimit - roundLength - time.Minute
+	// maxFailuresInARow is how many documents may fail in a row before the target, though
 	// it answers its probe, is taken to be at fault.
-	maxStrikes = 25
+	maxFailuresInARow = 25
 )
 
-// sender hands the jobs of a page to the driver.
+// sender hands the jobs of one round to the driver.
 type sender struct {
-	*turn
-	// striking guards the turn's strikes.
-	striking sync.Mutex
+	connection *connection
+	traits     Traits
+	records    records
+
+	mu sync.Mutex
+	// failuresInARow counts the documents that failed since one last succeeded.
+	failuresInARow int
 }
 
 // send marks the jobs that the target answered. An error says why it stopped short.
-func (u *turn) send(ctx context.Context, jobs []*job) error {
-	s := &sender{turn: u}
+func (s *sender) send(ctx context.Context, jobs []*job) error {
 	group, stopped := errgroup.WithContext(ctx)
-	group.SetLimit(u.traits.Parallel)
-	for batch := range slices.Chunk(jobs, u.traits.Batch) {
+	group.SetLimit(s.traits.Parallel)
+	for batch := range slices.Chunk(jobs, s.traits.Batch) {
 		group.Go(func() error { return s.isolate(stopped, batch) })
 	}
 	return group.Wait()
@@ -51,13 +54,13 @@ func (s *sender) isolate(ctx context.Context, batch []*job) error {
 		for _, j := range batch {
 			j.finished = true
 		}
-		return s.strike(nil)
+		return s.count(nil)
 	}
 	if _, throttled := errclass.ThrottledFor(failure); throttled || ctx.Err() != nil {
 		return failure
 	}
-	own := errors.Is(failure, ErrLasting) || errors.Is(failure, change.ErrSuperseded)
-	if !own {
+	documentsFault := errors.Is(failure, ErrRejected) || errors.Is(failure, change.ErrSuperseded)
+	if !documentsFault {
 		if down := s.connection.probe(ctx); down != nil {
 			return down
 		}
@@ -81,20 +84,23 @@ func (s *sender) isolate(ctx context.Context, batch []*job) error {
 			}
 		}
 	}
-	if own || j.record.Failures > 0 {
+	if documentsFault || j.record.Failures > 0 {
 		return nil
 	}
-	return s.strike(failure)
+	return s.count(failure)
 }
 
-func (s *sender) strike(failure error) error {
-	s.striking.Lock()
-	defer s.striking.Unlock()
-	if s.strikes++; failure == nil {
-		s.strikes = 0
+// count takes a document's failure, or nil for a success. It fails once the target seems to be at fault.
+func (s *sender) count(failure error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if failure == nil {
+		s.failuresInARow = 0
+		return nil
 	}
-	if s.strikes >= maxStrikes {
-		return fmt.Errorf("%d documents failed in a row, the last with: %w", maxStrikes, failure)
+	s.failuresInARow++
+	if s.failuresInARow >= maxFailuresInARow {
+		return fmt.Errorf("%d documents failed in a row, the last with: %w", maxFailuresInARow, failure)
 	}
 	return nil
 }
@@ -105,14 +111,14 @@ func (s *sender) apply(ctx context.Context, batch []*job) error {
 		save := func(ctx context.Context, held Copy) error {
 			// A fresh copy of the content has served the reindex, whatever else may fail.
 			j.record.Copy, j.record.Reindex = held, j.record.Reindex && held.Hash == ""
-			return s.opt.Ledger.WriteEntries(ctx, s.records, NewNote(j.id, j.record))
+			return s.records.save(ctx, j)
 		}
 		changes[i] = Change{
-			Event: j.retold(), Held: j.record.Copy, Save: save,
+			Event: j.outgoing(), Held: j.record.Copy, Save: save,
 			Unsure: j.force || j.retried, First: j.first, Repeat: j.repeat, NewReaders: j.record.Access != j.access,
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, applyLimit)
 	defer cancel()
-	return s.connection.Apply(ctx, changes)
+	return s.connection.driver.Apply(ctx, changes)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	// MaxCount is where counting stops: it means "at least".
 	MaxCount = 10_000
 
-	stoppedAfter  = turnLimit + 6*time.Minute
+	stoppedAfter  = roundLimit + 6*time.Minute
 	maxCauseRunes = 500
 )
 
@@ -79,17 +80,17 @@ func (s Set) Status(ctx context.Context) ([]Status, error) {
 
 // Status reports on one target.
 func (t *Target) Status(ctx context.Context) (Status, error) {
-	last, stateErr := readState[state](ctx, t, stateNote)
-	damage, damageErr := readState[string](ctx, t, damageNote)
-	setbacks, asideErr := ScanNotes[setback](ctx, t.opt.Ledger, t.placeShelf(asideShelf, last.Place), keyrange.Span{}, MaxCount)
+	last, stateErr := t.store.state.OrZero(ctx, stateName)
+	damage, damageErr := t.store.damage.OrZero(ctx, damageName)
+	failures, failuresErr := t.store.failures(last.Place).First(ctx, keyrange.Span{}, MaxCount)
 	backlog, backlogErr := t.backlog(ctx)
-	if err := errors.Join(stateErr, damageErr, asideErr, backlogErr); err != nil {
+	if err := errors.Join(stateErr, damageErr, failuresErr, backlogErr); err != nil {
 		return Status{}, err
 	}
 	status := Status{
 		Name: t.Name(), Type: t.kind.Name, Health: OK, LastRun: last.Ran, LastSuccess: last.Succeeded,
 		Backlog:  min(backlog+last.Progress.Waiting, MaxCount),
-		Rejected: min(len(setbacks)+last.Progress.Rejected, MaxCount),
+		Rejected: min(len(failures)+last.Progress.Rejected, MaxCount),
 		Activity: last.Progress.Activity,
 	}
 	if status.Backlog > 0 {
@@ -101,21 +102,21 @@ func (t *Target) Status(ctx context.Context) (Status, error) {
 		}
 	}
 	replay := "run `tidemark replay --target " + t.Name() + "`"
-	report(Failing, problemsOf(setbacks, replay)...)
+	report(Failing, problemsOf(failures, replay)...)
 	report(Failing, last.Progress.Problems...)
 	if damage != "" {
-		report(Failing, Problem{Cause: "a line of the feed was passed over: " + damage, Next: replay})
+		report(Failing, Problem{Cause: "a line of the feed was skipped: " + damage, Next: replay})
 	}
 	if last.Error != "" {
-		report(Down, Problem{Cause: last.Error, Next: "put that right, and test it with `tidemark check`; changes are kept until then"})
+		report(Down, Problem{Cause: last.Error, Next: "fix the error above, then run `tidemark check`; changes are kept until then"})
 	}
-	report(Stopped, t.stoppage(status)...)
+	report(Stopped, t.notRunning(status)...)
 	return status, t.nameDocuments(ctx, status.Problems)
 }
 
-func problemsOf(setbacks []Named[setback], replay string) (problems []Problem) {
-	for _, found := range setbacks[:min(len(setbacks), MaxProblems)] {
-		next := "change or exclude the document, or put the target right and " + replay
+func problemsOf(failures []kv.Named[failure], replay string) (problems []Problem) {
+	for _, found := range failures[:min(len(failures), MaxProblems)] {
+		next := "change or exclude the document, or fix the target and " + replay
 		if due := found.Value.Retry; !due.IsZero() {
 			next = "it is tried again from " + due.UTC().Format(time.RFC3339) + "; to try at once, " + replay
 		}
@@ -124,9 +125,9 @@ func problemsOf(setbacks []Named[setback], replay string) (problems []Problem) {
 	return problems
 }
 
-// stoppage tells when delivery is not running. The command runs only when asked
+// notRunning tells when delivery is not running. The command runs only when asked
 // to, so there it matters only while changes wait.
-func (t *Target) stoppage(status Status) []Problem {
+func (t *Target) notRunning(status Status) []Problem {
 	local := t.opt.FeedPath != ""
 	if t.opt.Now().Sub(status.LastRun) < stoppedAfter || local && status.Backlog == 0 {
 		return nil
@@ -142,11 +143,11 @@ func (t *Target) stoppage(status Status) []Problem {
 }
 
 func (t *Target) backlog(ctx context.Context) (int, error) {
-	waiting, err := t.inbox(ctx, keyrange.Span{}, MaxCount)
+	waiting, err := t.store.inbox.First(ctx, keyrange.Span{}, MaxCount)
 	if err != nil || t.opt.FeedPath == "" {
 		return len(waiting), err
 	}
-	position, err := readState[change.Position](ctx, t, positionNote)
+	position, err := t.store.position.OrZero(ctx, positionName)
 	if err != nil {
 		return 0, err
 	}
@@ -155,7 +156,8 @@ func (t *Target) backlog(ctx context.Context) (int, error) {
 	count := len(waiting)
 	for count < MaxCount {
 		events, err := file.Read(feedBatch)
-		if count += len(events); len(events) == 0 && !errors.Is(err, change.ErrMalformed) {
+		count += len(events)
+		if len(events) == 0 && !errors.Is(err, change.ErrMalformed) {
 			return count, err
 		}
 	}
@@ -167,7 +169,7 @@ func (t *Target) nameDocuments(ctx context.Context, problems []Problem) error {
 		if problem.ID == "" {
 			continue
 		}
-		events, err := t.opt.Ledger.Recall(ctx, ledgerName(t.Name()), []string{problem.ID})
+		events, err := t.store.recall(ctx, []string{problem.ID})
 		if err != nil {
 			return err
 		}

@@ -93,7 +93,7 @@ func TestWhatIsStoredForRAGFlow(t *testing.T) {
 		w.Script.Put("a/two.md", "edited")
 		w.Deliver()
 		server.Inject(nil)
-		w.Tend()
+		w.Reconcile()
 		w.Script.Remove("a/two.md")
 		w.Deliver()
 	})
@@ -109,7 +109,7 @@ func TestWhatIsStoredForBedrock(t *testing.T) {
 		for range 2 {
 			server.Finish()
 			w.Advance(time.Minute)
-			w.Tend()
+			w.Reconcile()
 		}
 	}
 	wantWrites(t, w, "testdata/bedrock.txt", func() {

@@ -7,9 +7,13 @@
 // One worker at a time then makes the target match. Three rules make a crash
 // harmless:
 //
-//  1. An event is stored before its inbox entry, and both before it is acknowledged.
+//  1. An event is stored before its inbox item, and both before it is acknowledged.
 //  2. A record is marked unfinished before the target is touched.
-//  3. An inbox entry is removed last.
+//  3. An inbox item is removed last.
+//
+// To follow an event, start at accept (inbox.go), and go on to round.run (round.go),
+// round.page (page.go) and the sender (send.go). The decisions are in record.go and
+// audience.go, and what is stored is in store.go.
 package target
 
 import (
@@ -25,7 +29,6 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/feed"
-	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/secret"
 )
@@ -53,6 +56,7 @@ type Target struct {
 	opt   Options
 	entry config.Target
 	kind  Kind
+	store *store
 
 	// working guards the fields below.
 	working sync.Mutex
@@ -74,7 +78,7 @@ func Open(kinds []Kind, opt Options) (Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		set = append(set, &Target{opt: opt, entry: entry, kind: kind})
+		set = append(set, &Target{opt: opt, entry: entry, kind: kind, store: newStore(opt.Ledger, entry.Name, kind.Name)})
 	}
 	return set, nil
 }
@@ -114,7 +118,7 @@ type Result struct {
 	// Withheld were not sent because of the audience, and Unknown because their ACL is unknown.
 	Withheld int `json:"withheld"`
 	Unknown  int `json:"unknown"`
-	// Rejected were set aside. Status says why.
+	// Rejected failed. Status says why.
 	Rejected int `json:"rejected"`
 }
 
@@ -124,17 +128,17 @@ func (s Set) CatchUp(ctx context.Context) ([]Result, error) {
 	results, failures := make([]Result, len(s)), make([]error, len(s))
 	var group sync.WaitGroup
 	for i, t := range s {
-		group.Go(func() { results[i], failures[i] = t.Tend(ctx) })
+		group.Go(func() { results[i], failures[i] = t.Reconcile(ctx) })
 	}
 	group.Wait()
 	return results, errors.Join(failures...)
 }
 
-// Tend does whatever is due: it reads the local feed if there is one, sends what
-// waits, retries what was set aside, follows changes of audience and groups, and
+// Reconcile does whatever is due: it reads the local feed if there is one, sends what
+// waits, retries what failed, follows changes of audience and groups, and
 // watches jobs. Call it every minute or so. It returns at once if another process
 // is at work, and without an error shortly before ctx's deadline.
-func (t *Target) Tend(ctx context.Context) (Result, error) {
+func (t *Target) Reconcile(ctx context.Context) (Result, error) {
 	t.working.Lock()
 	defer t.working.Unlock()
 	result := Result{Name: t.Name()}
@@ -144,28 +148,28 @@ func (t *Target) Tend(ctx context.Context) (Result, error) {
 	return result, nil
 }
 
-// Deliver takes events, in any order and with any repeats, and then does as Tend
+// Deliver takes events, in any order and with any repeats, and then does as Reconcile
 // does. Once it returns nil they are safe and can be acknowledged, even if the
-// target is down: Status then says so, and Tend catches up.
+// target is down: Status then says so, and Reconcile catches up.
 func (t *Target) Deliver(ctx context.Context, events []change.Event) error {
 	if err := t.accept(ctx, events, false); err != nil {
 		return fmt.Errorf("target %q: %w", t.Name(), err)
 	}
-	if _, err := t.Tend(ctx); err != nil {
+	if _, err := t.Reconcile(ctx); err != nil {
 		t.opt.Log.WarnContext(ctx, "delivery waits", "error", err)
 	}
 	return nil
 }
 
 // Replay returns a feed whose events are sent even if the target is thought to
-// have them. Publishing only stores them: call Tend afterwards.
+// have them. Publishing only stores them: call Reconcile afterwards.
 func (t *Target) Replay() feed.Feed { return replay{t} }
 
-type replay struct{ *Target }
+type replay struct{ target *Target }
 
 func (r replay) Publish(ctx context.Context, events []change.Event) error {
-	if err := r.accept(ctx, events, true); err != nil {
+	if err := r.target.accept(ctx, events, true); err != nil {
 		return err
 	}
-	return r.opt.Ledger.WriteEntries(ctx, r.shelf(stateShelf), kv.Entry{Name: damageNote})
+	return r.target.store.damage.Delete(ctx, damageName)
 }

@@ -91,7 +91,7 @@ func TestNothingOfARestrictedOrUnknownDocumentIsSent(t *testing.T) {
 	if err := w.Target().Replay().Publish(t.Context(), w.News()); err != nil {
 		t.Fatal(err)
 	}
-	if result := w.Tend(); result != (target.Result{Name: "webhook", Sent: 1, Withheld: 2, Unknown: 1}) {
+	if result := w.Reconcile(); result != (target.Result{Name: "webhook", Sent: 1, Withheld: 2, Unknown: 1}) {
 		t.Errorf("%+v", result)
 	}
 	w.Script.Move("a/open.md", "b/secret-now.md")
@@ -113,7 +113,7 @@ func TestEditsOfTheAudienceApplyWithoutAnEvent(t *testing.T) {
 	w.Deliver()
 	for _, fields := range []string{`audience: "group:staff"`, "audience: public", "enforces_acl: true"} {
 		w.SetTarget(receiver.Fields() + ", " + fields)
-		if w.Tend(); fields == "audience: public" {
+		if w.Reconcile(); fields == "audience: public" {
 			wantPaths(t, receiver, "a/open.md")
 		} else {
 			wantPaths(t, receiver, "a/open.md", "b/staff.md")
@@ -131,7 +131,7 @@ func TestChangesOfMembershipApplyWithoutAnEvent(t *testing.T) {
 	if news := w.News(); len(news) > 0 {
 		t.Fatal(news)
 	}
-	w.Tend()
+	w.Reconcile()
 	wantPaths(t, receiver)
 }
 
@@ -152,14 +152,14 @@ func TestPoisonDocumentsAreSetAsideAndTriedAgain(t *testing.T) {
 	}
 	attempts := 0
 	for range 10 {
-		attempts += w.Tend().Rejected
+		attempts += w.Reconcile().Rejected
 	}
 	if attempts != 2 {
 		t.Errorf("%d further attempts within a minute", attempts)
 	}
 	receiver.Refuse(nil)
 	w.Advance(time.Minute)
-	if w.Tend(); len(receiver.Paths()) != 40 {
+	if w.Reconcile(); len(receiver.Paths()) != 40 {
 		t.Errorf("%d delivered", len(receiver.Paths()))
 	}
 	w.WantHealth(target.OK)
@@ -174,7 +174,7 @@ func TestATargetThatTakesOnlyProbesIsDownAndLosesNothing(t *testing.T) {
 		t.Errorf("%d requests", len(receiver.Messages()))
 	}
 	receiver.Refuse(nil)
-	if result := w.Tend(); result.Sent != 500 {
+	if result := w.Reconcile(); result.Sent != 500 {
 		t.Errorf("%+v", result)
 	}
 }
@@ -221,12 +221,12 @@ func TestWorkStopsBeforeTheDeadlineAndIsTakenUpAgain(t *testing.T) {
 	receiver.Refuse(func([]change.Event) int { <-stalled; return 0 })
 	ctx, cancel := context.WithTimeout(t.Context(), 400*time.Millisecond)
 	defer cancel()
-	_, err := w.Target().Tend(ctx)
+	_, err := w.Target().Reconcile(ctx)
 	if close(stalled); err != nil {
 		t.Fatal(err)
 	}
 	w.WantHealth(target.Behind)
-	if result := w.Tend(); result.Sent != 3 {
+	if result := w.Reconcile(); result.Sent != 3 {
 		t.Errorf("%+v", result)
 	}
 }
@@ -234,7 +234,7 @@ func TestWorkStopsBeforeTheDeadlineAndIsTakenUpAgain(t *testing.T) {
 func TestADeliveryFunctionThatHasStoppedShows(t *testing.T) {
 	w, _ := start(t, enginetest.NewBucket(), "audience: public")
 	w.WantHealth(target.Stopped)
-	w.Tend()
+	w.Reconcile()
 	w.WantHealth(target.OK)
 	w.Advance(time.Hour)
 	if problem := w.WantHealth(target.Stopped).Problems[0]; !strings.Contains(problem.Cause, "has not run since") {

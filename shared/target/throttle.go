@@ -40,15 +40,9 @@ func retryAfter(err error) time.Duration {
 	return 0
 }
 
-// sleep reports whether it slept for the whole time.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= wait+wrapUpLimit {
-		return false
-	}
+func sleep(ctx context.Context, wait time.Duration) {
 	select {
 	case <-time.After(wait):
-		return true
 	case <-ctx.Done():
-		return false
 	}
 }

@@ -2,14 +2,14 @@ package target
 
 import "context"
 
-// sealTries makes it unlikely that a transient error costs a document its parse.
-const sealTries = 5
+// hideTries makes it unlikely that a transient error costs a document its parse.
+const hideTries = 5
 
-// withdraw hides a document whose update failed, so that neither its earlier
+// withdraw hides or removes a document whose update failed, so that neither its earlier
 // readers nor its earlier body outlive the failure. The next attempt restores it.
 func (s *sender) withdraw(ctx context.Context, j *job) error {
-	sealed, err := s.seal(ctx, j)
-	if err == nil && !sealed {
+	hidden, err := s.hide(ctx, j)
+	if err == nil && !hidden {
 		err = s.remove(ctx, j)
 	}
 	if err != nil {
@@ -19,15 +19,15 @@ func (s *sender) withdraw(ctx context.Context, j *job) error {
 	return nil
 }
 
-// seal reports whether the target has the right body, and now shows it to no one.
+// hide reports whether the target has the right body, and now shows it to no one.
 // Its only error is a Retry-After.
-func (s *sender) seal(ctx context.Context, j *job) (bool, error) {
-	sealer, ok := s.connection.Driver.(Sealer)
+func (s *sender) hide(ctx context.Context, j *job) (bool, error) {
+	hider, ok := s.connection.driver.(Hider)
 	if !ok || !j.record.Copy.Matches(j.event) {
 		return false, nil
 	}
-	for range sealTries {
-		err := sealer.Seal(ctx, j.record.Copy)
+	for range hideTries {
+		err := hider.Hide(ctx, j.record.Copy)
 		if err == nil || retryAfter(err) > 0 {
 			return err == nil, err
 		}
@@ -37,8 +37,8 @@ func (s *sender) seal(ctx context.Context, j *job) (bool, error) {
 
 func (s *sender) remove(ctx context.Context, j *job) error {
 	j.record.Present, j.first, j.repeat = false, false, false
-	j.record.Told++
-	if err := s.opt.Ledger.WriteEntries(ctx, s.records, NewNote(j.id, j.record)); err != nil {
+	j.record.SentVersion++
+	if err := s.records.save(ctx, j); err != nil {
 		return err
 	}
 	if err := s.apply(ctx, []*job{j}); err != nil {

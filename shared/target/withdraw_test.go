@@ -47,12 +47,12 @@ func TestARefusedUpdateLeavesNeitherOldReadersNorOldContent(t *testing.T) {
 			c.edit(w.Script)
 			w.Deliver()
 			wantPaths(t, receiver, c.stays...)
-			w.Tend()
+			w.Reconcile()
 			if w.WantHealth(target.Failing); len(receiver.Events()) > 2 {
 				t.Errorf("it was removed more than once: %+v", receiver.Events())
 			}
 			receiver.Refuse(nil)
-			w.Tend()
+			w.Reconcile()
 			if w.WantHealth(target.OK); len(receiver.Paths()) != 1 {
 				t.Errorf("it has not come back: %+v", receiver.Events())
 			}
@@ -69,7 +69,7 @@ func TestARefusedRevocationIsTriedEveryMinuteAheadOfABacklog(t *testing.T) {
 		w.Script.Share("pay.md", "group:hr")
 		w.Deliver()
 		for attempt := range 8 {
-			if w.Advance(time.Minute); w.Tend().Rejected != 1 {
+			if w.Advance(time.Minute); w.Reconcile().Rejected != 1 {
 				t.Fatalf("%s: no attempt in minute %d", audience, attempt)
 			}
 		}
@@ -107,7 +107,7 @@ func TestConfiguredGroupsCountForTheAudience(t *testing.T) {
 		if err := corpus.Write(t.Context(), w.Groups, corpus.GroupsLocation("@people"), "application/jsonl", line); err != nil {
 			t.Fatal(err)
 		}
-		w.Tend()
+		w.Reconcile()
 	}
 	w.Config.Groups = []config.GroupSource{{Name: "@people"}}
 	publish("user:sam@example.com")
@@ -118,7 +118,7 @@ func TestConfiguredGroupsCountForTheAudience(t *testing.T) {
 	// A file that the configuration no longer names admits no one.
 	publish("user:sam@example.com")
 	w.Config.Groups = nil
-	w.Tend()
+	w.Reconcile()
 	wantPaths(t, receiver)
 }
 
@@ -145,7 +145,7 @@ func (p place) Traits() target.Traits { return target.Traits{Place: p.name, Batc
 
 func (place) Probe(context.Context) error { return nil }
 
-func (place) Settle(context.Context) (target.Progress, error) { return target.Progress{}, nil }
+func (place) FollowUp(context.Context) (target.Progress, error) { return target.Progress{}, nil }
 
 func (p place) Apply(_ context.Context, changes []target.Change) error {
 	if event := changes[0].Event; isDeletion(event) {

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/stack"
 	"github.com/tidemark-sync/tidemark/shared/target"
@@ -45,10 +46,13 @@ func (f filling) wants(row ledger.Row) bool {
 
 // filler is one invocation's part in a filling.
 type filler struct {
-	*deliverer
-	filling
+	engine *engine.Engine
+	ledger ledger.Ledger
+	corpus string
 	target *target.Target
-	// token is that of the note as it was last read or written.
+	fills  kv.Table[filling]
+	state  filling
+	// token is that of the state as it was last read or written.
 	token ledger.Token
 }
 
@@ -57,20 +61,16 @@ var errPaused = errors.New("the fill is left to another invocation")
 
 // fill goes on until there is no more to do, or it is paused.
 func (d *deliverer) fill(ctx context.Context, t *target.Target) error {
-	notes, err := d.ledger.ReadEntries(ctx, stack.Fills, t.Name())
+	fills := stack.FillTable[filling](d.ledger)
+	state, token, err := fills.Read(ctx, t.Name())
 	if err != nil {
 		return err
 	}
-	// Read after the token, so that a swap fails if this is not the note that the token belongs to.
-	stored, err := target.ReadNotes[filling](ctx, d.ledger, stack.Fills, t.Name())
-	if err != nil {
-		return err
+	if url := d.stack.Queues[stack.DeliveryLane]; state.Queue != url {
+		state = filling{Queue: url, Began: time.Now()}
 	}
-	f := filler{d, stored[0], t, notes[0].Token}
-	if url := d.stack.Queues[stack.DeliveryLane]; f.Queue != url {
-		f.filling = filling{Queue: url, Began: time.Now()}
-	}
-	for err == nil && f.due(time.Now()) {
+	f := filler{engine: d.engine, ledger: d.ledger, corpus: d.config.Corpus, target: t, fills: fills, state: state, token: token}
+	for err == nil && f.state.due(time.Now()) {
 		err = f.pass(ctx)
 	}
 	if errors.Is(err, errPaused) || errors.Is(err, engine.ErrSuperseded) {
@@ -84,27 +84,28 @@ func (f *filler) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next, _ := slices.BinarySearch(names, f.Source)
+	next, _ := slices.BinarySearch(names, f.state.Source)
 	for _, name := range names[next:] {
-		if name != f.Source {
-			f.Source, f.After = name, nil
+		if name != f.state.Source {
+			f.state.Source, f.state.After = name, nil
 		}
 		if err := f.passOverSource(ctx); err != nil {
 			return err
 		}
 	}
-	f.Source, f.After, f.Passes = "", nil, f.Passes+1
+	f.state.Source, f.state.After, f.state.Passes = "", nil, f.state.Passes+1
 	return f.save(ctx)
 }
 
 // passOverSource goes by rows, since only they can be read from a given place.
 func (f *filler) passOverSource(ctx context.Context) error {
 	var page []ledger.Row
-	for row, err := range f.ledger.Scan(ctx, f.Source, keyrange.Span{After: string(f.After)}) {
+	for row, err := range f.ledger.Scan(ctx, f.state.Source, keyrange.Span{After: string(f.state.After)}) {
 		if err != nil {
 			return err
 		}
-		if page = append(page, row); len(page) < fillPage {
+		page = append(page, row)
+		if len(page) < fillPage {
 			continue
 		}
 		if err := f.give(ctx, page); err != nil {
@@ -125,11 +126,12 @@ func (f *filler) give(ctx context.Context, rows []ledger.Row) error {
 	}
 	ids := map[string]bool{}
 	for _, row := range rows {
-		if f.After = []byte(row.Key); f.wants(row) {
-			ids[row.Slot.IDOf(f.config.Corpus, f.Source, row.Key).String()] = true
+		f.state.After = []byte(row.Key)
+		if f.state.wants(row) {
+			ids[row.Slot.IDOf(f.corpus, f.state.Source, row.Key).String()] = true
 		}
 	}
-	recalled, err := f.ledger.Recall(ctx, f.Source, slices.Collect(maps.Keys(ids)))
+	recalled, err := f.ledger.Recall(ctx, f.state.Source, slices.Collect(maps.Keys(ids)))
 	var events []change.Event
 	for _, event := range recalled {
 		if event != nil {
@@ -146,9 +148,15 @@ func (f *filler) give(ctx context.Context, rows []ledger.Row) error {
 }
 
 func (f *filler) save(ctx context.Context) error {
-	note := target.NewNote(f.target.Name(), f.filling)
-	won, err := f.ledger.SwapEntry(ctx, stack.Fills, f.token, note)
-	if f.token = note.Token; !won && err == nil {
+	entry, err := f.fills.Encode(f.target.Name(), &f.state)
+	if err != nil {
+		return err
+	}
+	// The table's own Swap would not give the token that the next one needs.
+	entry.Token = kv.NewToken()
+	won, err := f.ledger.SwapEntry(ctx, stack.Fills, f.token, entry)
+	f.token = entry.Token
+	if !won && err == nil {
 		return errPaused
 	}
 	return err

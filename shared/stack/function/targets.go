@@ -92,7 +92,7 @@ func (d *deliverer) do(ctx context.Context, task queue.Task) error {
 	switch task {
 	case queue.Tick:
 		return d.each(func(t *target.Target) error {
-			if _, err := t.Tend(ctx); err != nil {
+			if _, err := t.Reconcile(ctx); err != nil {
 				d.log.Warn("delivery waits", "error", err)
 			}
 			return d.fill(ctx, t)

@@ -21,7 +21,6 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/stack"
 	"github.com/tidemark-sync/tidemark/shared/stack/stacktest"
-	"github.com/tidemark-sync/tidemark/shared/target"
 	"github.com/tidemark-sync/tidemark/shared/target/bedrock/bedrocktest"
 	"github.com/tidemark-sync/tidemark/shared/target/webhook/webhooktest"
 )
@@ -196,13 +195,13 @@ func TestAFillGoesOnWhereItStoppedAndMakesUpForTheChangeover(t *testing.T) {
 
 	f.bucket.Put("late.txt", "late")
 	f.bypassing()
-	notes := f.connect().Options.Ledger
-	fills, err := target.ReadNotes[map[string]any](t.Context(), notes, stack.Fills, "hook0")
+	fills := stack.FillTable[map[string]any](f.connect().Options.Ledger)
+	fill, err := fills.OrZero(t.Context(), "hook0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	fills[0]["began"] = time.Now().Add(-61 * time.Minute)
-	if err := notes.WriteEntries(t.Context(), stack.Fills, target.NewNote("hook0", fills[0])); err != nil {
+	fill["began"] = time.Now().Add(-61 * time.Minute)
+	if err := fills.Set(t.Context(), "hook0", &fill); err != nil {
 		t.Fatal(err)
 	}
 	if f.fire("Tend"); !slices.Contains(receiver.Paths(), "late.txt") {

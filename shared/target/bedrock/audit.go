@@ -8,11 +8,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockagent"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockagent/types"
-
-	"github.com/tidemark-sync/tidemark/shared/target"
 )
 
-// pagesAtOnce is a minute's worth. A longer listing goes on in the next Settle.
+// pagesAtOnce is a minute's worth. A longer listing goes on in the next FollowUp.
 const pagesAtOnce = 60 * callsPerSecond
 
 // audit is the listing of documents after a job. A job that is COMPLETE may have
@@ -24,89 +22,90 @@ type audit struct {
 	Token    string    `json:"token,omitempty"`
 }
 
-func (s *settling) audit(ctx context.Context) error {
-	for read := 0; s.Audit.Due && read < pagesAtOnce; read++ {
-		if err := s.auditPage(ctx); err != nil {
+func (w *worker) audit(ctx context.Context) error {
+	for read := 0; w.state.Audit.Due && read < pagesAtOnce; read++ {
+		if err := w.auditPage(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *settling) auditPage(ctx context.Context) error {
-	if err := s.pace.Wait(ctx); err != nil {
+func (w *worker) auditPage(ctx context.Context) error {
+	if err := w.api.pace.Wait(ctx); err != nil {
 		return err
 	}
-	input := &bedrockagent.ListKnowledgeBaseDocumentsInput{KnowledgeBaseId: &s.base, DataSourceId: &s.source}
-	if s.Audit.Token != "" {
-		input.NextToken = aws.String(s.Audit.Token)
+	input := &bedrockagent.ListKnowledgeBaseDocumentsInput{KnowledgeBaseId: &w.api.base, DataSourceId: &w.api.source}
+	if w.state.Audit.Token != "" {
+		input.NextToken = aws.String(w.state.Audit.Token)
 	}
-	page, err := s.agent.ListKnowledgeBaseDocuments(ctx, input)
-	if _, expired := errors.AsType[*types.ValidationException](err); expired && s.Audit.Token != "" {
-		s.Audit.Token = ""
-		return s.save(ctx)
+	page, err := w.api.agent.ListKnowledgeBaseDocuments(ctx, input)
+	if _, expired := errors.AsType[*types.ValidationException](err); expired && w.state.Audit.Token != "" {
+		w.state.Audit.Token = ""
+		return w.save(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	if err := s.auditListed(ctx, page.DocumentDetails); err != nil {
+	if err := w.auditListed(ctx, page.DocumentDetails); err != nil {
 		return err
 	}
-	if s.Audit.Token = aws.ToString(page.NextToken); s.Audit.Token == "" {
-		if err := drain(ctx, s.driver, entrustedShelf, func(debts []namedDebt) error { return s.auditAbsent(ctx, debts) }); err != nil {
+	w.state.Audit.Token = aws.ToString(page.NextToken)
+	if w.state.Audit.Token == "" {
+		if err := drain(ctx, w.store.inJob, func(tasks []namedTask) error { return w.auditAbsent(ctx, tasks) }); err != nil {
 			return err
 		}
-		s.Audit = audit{}
+		w.state.Audit = audit{}
 	}
-	return s.save(ctx)
+	return w.save(ctx)
 }
 
-func (s *settling) auditListed(ctx context.Context, listed []types.KnowledgeBaseDocumentDetail) error {
-	documents, locations := s.byLocation(listed)
-	debts, debtsErr := target.ReadNotes[*debt](ctx, s.env.Notes, s.shelf(entrustedShelf), locations...)
-	rejections, rejectionsErr := target.ReadNotes[string](ctx, s.env.Notes, s.shelf(rejectedShelf), locations...)
-	if err := errors.Join(debtsErr, rejectionsErr); err != nil {
+func (w *worker) auditListed(ctx context.Context, listed []types.KnowledgeBaseDocumentDetail) error {
+	documents, locations := w.api.byLocation(listed)
+	tasks, tasksErr := w.store.inJob.Get(ctx, locations...)
+	rejections, rejectionsErr := w.store.rejected.Get(ctx, locations...)
+	if err := errors.Join(tasksErr, rejectionsErr); err != nil {
 		return err
 	}
-	var o outcomes
+	o := newOutcomes()
 	var checked []string
 	for i, location := range locations {
-		document, found := documents[location], namedDebt{Name: location, Value: debt{First: true}}
+		document, found := documents[location], namedTask{Name: location, Value: task{First: true}}
 		verdict := verdicts[document.Status]
 		if verdict == absent {
 			continue
 		}
-		if debts[i] != nil {
-			found.Value, checked = *debts[i], append(checked, location)
+		if tasks[i] != nil {
+			found.Value, checked = *tasks[i], append(checked, location)
 		}
-		untouched := aws.ToTime(document.UpdatedAt).Before(s.Audit.JobStart)
+		untouched := aws.ToTime(document.UpdatedAt).Before(w.state.Audit.JobStart)
 		switch {
 		case verdict == refused && !found.Value.Gone:
 			o.rejected(found, reasonOf(document))
-		case found.Value.Gone, found.Value.LongSidecar && untouched, verdict == undecided && debts[i] != nil:
+		case found.Value.Gone, found.Value.LongSidecar && untouched, verdict == undecided && tasks[i] != nil:
 			// Bedrock answers for each document that is sent directly.
 			found.Value.Direct = true
-			o.owe(location, found.Value)
-		case verdict == indexed && rejections[i] != "":
-			o.settled(found)
+			o.queue(location, found.Value)
+		case verdict == indexed && rejections[i] != nil:
+			o.done(found)
 		}
 	}
-	if err := s.record(ctx, o); err != nil {
+	if err := w.store.record(ctx, o); err != nil {
 		return err
 	}
-	return s.forget(ctx, entrustedShelf, checked)
+	return w.store.inJob.Delete(ctx, checked...)
 }
 
-// auditAbsent takes the debts whose locations were not listed.
-func (s *settling) auditAbsent(ctx context.Context, debts []namedDebt) error {
-	var o outcomes
-	for _, found := range debts {
+// auditAbsent takes the tasks whose locations were not listed.
+func (w *worker) auditAbsent(ctx context.Context, tasks []namedTask) error {
+	o := newOutcomes()
+	for _, found := range tasks {
 		if found.Value.Gone {
-			o.settled(found)
+			o.done(found)
 		} else {
 			found.Value.Direct = true
-			o.owe(found.Name, found.Value)
+			o.queue(found.Name, found.Value)
 		}
 	}
-	return s.record(ctx, o)
+	return w.store.record(ctx, o)
 }

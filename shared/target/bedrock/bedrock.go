@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,18 +44,20 @@ func folder(address string) string { return strings.TrimRight(strings.TrimSpace(
 func (o options) Open(ctx context.Context, env target.Env) (target.Driver, error) {
 	// An ARN ends in the ID.
 	base := strings.TrimSpace(o.KnowledgeBase[strings.LastIndexByte(o.KnowledgeBase, '/')+1:])
-	d := &driver{env: env, base: base, source: strings.TrimSpace(o.DataSource), pace: rate.NewLimiter(callsPerSecond, callsPerSecond)}
-	if !resourceID.MatchString(d.base) || !resourceID.MatchString(d.source) {
+	source := strings.TrimSpace(o.DataSource)
+	if !resourceID.MatchString(base) || !resourceID.MatchString(source) {
 		return nil, errors.New("give knowledge_base and data_source: each is an ID of ten letters and digits, not a name")
 	}
 	settings, err := awsclient.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if settings.Region = cmp.Or(strings.TrimSpace(o.Region), settings.Region); settings.Region == "" {
+	settings.Region = cmp.Or(strings.TrimSpace(o.Region), settings.Region)
+	if settings.Region == "" {
 		return nil, errors.New("give region, or set AWS_REGION")
 	}
-	d.agent = bedrockagent.NewFromConfig(settings)
+	api := &api{agent: bedrockagent.NewFromConfig(settings), base: base, source: source, pace: rate.NewLimiter(callsPerSecond, callsPerSecond)}
+	d := &driver{env: env, api: api, store: newStore(env.Store, base, source)}
 
 	corpus, inS3 := env.Bodies.(*bucket.Corpus)
 	if o.URL == "" {
@@ -64,11 +65,11 @@ func (o options) Open(ctx context.Context, env target.Env) (target.Driver, error
 			return nil, errors.New("give url, an s3:// folder for the data source to read: " +
 				"it can read the corpus itself only in the stack, with enforces_acl and without audience or sources")
 		}
-		d.root = corpus.URL("")
+		api.root = corpus.URL("")
 		return d, nil
 	}
-	d.root = folder(o.URL)
-	parts := mirrorURL.FindStringSubmatch(d.root)
+	api.root = folder(o.URL)
+	parts := mirrorURL.FindStringSubmatch(api.root)
 	if parts == nil {
 		return nil, errors.New("url: write s3://BUCKET/FOLDER")
 	}
@@ -79,7 +80,9 @@ func (o options) Open(ctx context.Context, env target.Env) (target.Driver, error
 	if inS3 {
 		others = append(others, corpus.URL(""))
 	}
-	if slices.ContainsFunc(others, func(other string) bool { return strings.HasPrefix(other, d.root) || strings.HasPrefix(d.root, other) }) {
+	if slices.ContainsFunc(others, func(other string) bool {
+		return strings.HasPrefix(other, api.root) || strings.HasPrefix(api.root, other)
+	}) {
 		return nil, errors.New("url overlaps a source or the corpus; give the target a folder of its own")
 	}
 	d.mirror = bucket.New(awsclient.NewS3(settings), parts[1], parts[2])
@@ -90,36 +93,18 @@ func (o options) Open(ctx context.Context, env target.Env) (target.Driver, error
 const format = "audited"
 
 type driver struct {
-	env          target.Env
-	agent        *bedrockagent.Client
-	base, source string
-	// root is the s3:// folder that the data source reads.
-	root string
-	// mirror is nil if root is the corpus.
+	env   target.Env
+	api   *api
+	store *store
+	// mirror is nil if the data source reads the corpus itself.
 	mirror *bucket.Corpus
-	pace   *rate.Limiter
 }
 
 func (d *driver) Traits() target.Traits {
 	return target.Traits{
-		Place: d.base + "/" + d.source + "/" + d.root, Store: d.root, Format: format,
+		Place: d.api.base + "/" + d.api.source + "/" + d.api.root, Store: d.api.root, Format: format,
 		Batch: 1, Parallel: 16, ReadsCorpus: d.mirror == nil,
 	}
 }
 
-// Probe also makes sure that a job would read our folder and nothing beside it.
-func (d *driver) Probe(ctx context.Context) error {
-	answer, err := d.agent.GetDataSource(ctx, &bedrockagent.GetDataSourceInput{KnowledgeBaseId: &d.base, DataSourceId: &d.source})
-	if err != nil {
-		return fmt.Errorf("%w; check knowledge_base, data_source, region and the permission bedrock:GetDataSource", err)
-	}
-	reads := "something other than S3"
-	if settings := answer.DataSource.DataSourceConfiguration; settings != nil && settings.S3Configuration != nil {
-		arn := *settings.S3Configuration.BucketArn
-		reads = "s3://" + arn[strings.LastIndexByte(arn, ':')+1:] + "/" + strings.Join(settings.S3Configuration.InclusionPrefixes, " and ")
-	}
-	if reads != d.root {
-		return fmt.Errorf("the data source reads %s; set its S3 URI to exactly %s", reads, d.root)
-	}
-	return nil
-}
+func (d *driver) Probe(ctx context.Context) error { return d.api.probe(ctx) }

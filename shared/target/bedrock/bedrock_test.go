@@ -53,7 +53,7 @@ func (w world) putMany() {
 func (w world) rest() {
 	w.Finish()
 	w.Advance(time.Minute)
-	w.Tend()
+	w.Reconcile()
 }
 
 func (w world) want(counts bedrocktest.Counts, indexed int) {

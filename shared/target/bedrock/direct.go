@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockagent"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockagent/types"
 
-	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
@@ -22,8 +20,8 @@ const (
 	// Bedrock's limits on the calls that name documents.
 	documentsPerCall = 10
 	callsPerSecond   = 5
-	// patience is how long a document may stay unanswered before a job is left to see to it.
-	patience = time.Hour
+	// answerLimit is how long a document may stay unanswered before a job is left to see to it.
+	answerLimit = time.Hour
 )
 
 type verdict int
@@ -45,56 +43,27 @@ var verdicts = map[types.DocumentStatus]verdict{
 	types.DocumentStatusMetadataUpdateFailed:     refused,
 }
 
-// sent is a debt that Bedrock was told of directly, and has yet to answer for.
+// sent is a task that Bedrock was told of directly, and has yet to answer for.
 type sent struct {
-	debt
+	task
 	At time.Time `json:"at"`
 }
 
-func (d *driver) s3Location(location string) *types.S3Location {
-	return &types.S3Location{Uri: aws.String(d.root + location)}
-}
-
-func (d *driver) identifiers(locations []string) (identifiers []types.DocumentIdentifier) {
-	for _, location := range locations {
-		identifiers = append(identifiers, types.DocumentIdentifier{DataSourceType: types.ContentDataSourceTypeS3, S3: d.s3Location(location)})
-	}
-	return identifiers
-}
-
-// byLocation returns the documents that lie in our folder.
-func (d *driver) byLocation(details []types.KnowledgeBaseDocumentDetail) (_ map[string]types.KnowledgeBaseDocumentDetail, locations []string) {
-	documents := map[string]types.KnowledgeBaseDocumentDetail{}
-	for _, document := range details {
-		if document.Identifier == nil || document.Identifier.S3 == nil {
-			continue
-		}
-		if location, ours := strings.CutPrefix(aws.ToString(document.Identifier.S3.Uri), d.root); ours {
-			documents[location] = document
-		}
-	}
-	return documents, slices.Sorted(maps.Keys(documents))
-}
-
-func reasonOf(document types.KnowledgeBaseDocumentDetail) string {
-	return fmt.Sprintf("Bedrock reports %s: %s", document.Status, aws.ToString(document.StatusReason))
-}
-
-// overtake sends revocations while Bedrock is still at work on other locations.
-func (s *settling) overtake(ctx context.Context, revocations []namedDebt, unanswered []string) (taken int, _ error) {
-	revocations = slices.DeleteFunc(revocations, func(found namedDebt) bool { return slices.Contains(unanswered, found.Name) })
-	return s.sendDirectly(ctx, revocations)
+// sendRevocations sends revocations while Bedrock is still at work on other locations.
+func (w *worker) sendRevocations(ctx context.Context, revocations []namedTask, unanswered []string) (taken int, _ error) {
+	revocations = slices.DeleteFunc(revocations, func(found namedTask) bool { return slices.Contains(unanswered, found.Name) })
+	return w.sendDirectly(ctx, revocations)
 }
 
 // errNoRoom says that the account has as many direct calls under way as it may.
 var errNoRoom = errors.New("no room for a direct call")
 
-// sendDirectly sends removals first. What Bedrock does not take stays owed.
-func (s *settling) sendDirectly(ctx context.Context, owed []namedDebt) (taken int, _ error) {
+// sendDirectly sends removals first. What Bedrock does not take stays pending.
+func (w *worker) sendDirectly(ctx context.Context, pending []namedTask) (taken int, _ error) {
 	for _, gone := range []bool{true, false} {
-		debts := slices.DeleteFunc(slices.Clone(owed), func(found namedDebt) bool { return found.Value.Gone != gone })
-		for batch := range slices.Chunk(debts, documentsPerCall) {
-			count, err := s.sendBatch(ctx, batch)
+		tasks := slices.DeleteFunc(slices.Clone(pending), func(found namedTask) bool { return found.Value.Gone != gone })
+		for batch := range slices.Chunk(tasks, documentsPerCall) {
+			count, err := w.sendBatch(ctx, batch)
 			taken += count
 			if errors.Is(err, errNoRoom) {
 				return taken, nil
@@ -106,39 +75,39 @@ func (s *settling) sendDirectly(ctx context.Context, owed []namedDebt) (taken in
 	return taken, nil
 }
 
-func (s *settling) sendBatch(ctx context.Context, batch []namedDebt) (taken int, _ error) {
-	if err := s.pace.Wait(ctx); err != nil {
+func (w *worker) sendBatch(ctx context.Context, batch []namedTask) (taken int, _ error) {
+	if err := w.api.pace.Wait(ctx); err != nil {
 		return 0, err
 	}
-	tell, locations := s.ingest, target.NamesOf(batch)
+	call, locations := w.api.ingest, kv.Names(batch)
 	if batch[0].Value.Gone {
-		tell = s.delete
+		call = w.api.delete
 	}
-	err := tell(ctx, locations)
+	err := call(ctx, locations)
 	if invalid, ok := errors.AsType[*types.ValidationException](err); ok {
-		return s.sendInvalid(ctx, batch, invalid)
+		return w.sendInvalid(ctx, batch, invalid)
 	} else if err != nil {
 		return 0, err
 	}
-	notes := make([]kv.Entry, len(batch))
-	for i, found := range batch {
-		notes[i] = target.NewNote(found.Name, sent{found.Value, s.env.Now()})
+	waiting := map[string]*sent{}
+	for _, found := range batch {
+		waiting[found.Name] = &sent{found.Value, w.now()}
 	}
-	if err := s.env.Notes.WriteEntries(ctx, s.shelf(sentShelf), notes...); err != nil {
+	if err := w.store.sent.Put(ctx, waiting); err != nil {
 		return 0, err
 	}
-	if err := s.forget(ctx, entrustedShelf, locations); err != nil {
+	if err := w.store.inJob.Delete(ctx, locations...); err != nil {
 		return 0, err
 	}
-	return len(batch), s.forget(ctx, owedShelf, locations)
+	return len(batch), w.store.pending.Delete(ctx, locations...)
 }
 
 // sendInvalid follows up on a ValidationException, which Bedrock gives both for
 // one bad document and for the account's quota. Only the message tells which, so
-// nothing depends on reading it right: a removal stays owed, and a job is due.
-func (s *settling) sendInvalid(ctx context.Context, batch []namedDebt, invalid *types.ValidationException) (taken int, _ error) {
-	s.Due = true
-	if err := s.save(ctx); err != nil {
+// nothing depends on reading it right: a removal stays pending, and a job is due.
+func (w *worker) sendInvalid(ctx context.Context, batch []namedTask, invalid *types.ValidationException) (taken int, _ error) {
+	w.state.Due = true
+	if err := w.save(ctx); err != nil {
 		return 0, err
 	}
 	switch found := batch[0]; {
@@ -146,8 +115,9 @@ func (s *settling) sendInvalid(ctx context.Context, batch []namedDebt, invalid *
 		return 0, errNoRoom
 	case len(batch) > 1:
 		for single := range slices.Chunk(batch, 1) {
-			count, err := s.sendBatch(ctx, single)
-			if taken += count; err != nil {
+			count, err := w.sendBatch(ctx, single)
+			taken += count
+			if err != nil {
 				return taken, err
 			}
 		}
@@ -155,51 +125,29 @@ func (s *settling) sendInvalid(ctx context.Context, batch []namedDebt, invalid *
 	case found.Value.Gone:
 		return 0, nil
 	default:
-		var o outcomes
+		o := newOutcomes()
 		o.rejected(found, "Bedrock refuses it: "+invalid.ErrorMessage())
-		if err := s.env.Notes.WriteEntries(ctx, s.shelf(rejectedShelf), o.rejections...); err != nil {
+		if err := w.store.rejected.Put(ctx, o.rejections); err != nil {
 			return 0, err
 		}
 		if found.Value.First {
-			return 0, s.forget(ctx, owedShelf, []string{found.Name})
+			return 0, w.store.pending.Delete(ctx, found.Name)
 		}
-		if err := s.store(ctx, owedShelf, o.owed...); err != nil {
+		if err := w.store.pending.Put(ctx, byName(o.pending)); err != nil {
 			return 0, err
 		}
-		return s.sendBatch(ctx, o.owed)
+		return w.sendBatch(ctx, o.pending)
 	}
-}
-
-func (d *driver) delete(ctx context.Context, locations []string) error {
-	_, err := d.agent.DeleteKnowledgeBaseDocuments(ctx, &bedrockagent.DeleteKnowledgeBaseDocumentsInput{
-		KnowledgeBaseId: &d.base, DataSourceId: &d.source, DocumentIdentifiers: d.identifiers(locations),
-	})
-	return err
-}
-
-func (d *driver) ingest(ctx context.Context, locations []string) error {
-	input := &bedrockagent.IngestKnowledgeBaseDocumentsInput{KnowledgeBaseId: &d.base, DataSourceId: &d.source}
-	for _, location := range locations {
-		input.Documents = append(input.Documents, types.KnowledgeBaseDocument{
-			Content: &types.DocumentContent{DataSourceType: types.ContentDataSourceTypeS3, S3: &types.S3Content{S3Location: d.s3Location(location)}},
-			Metadata: &types.DocumentMetadata{
-				Type:       types.MetadataSourceTypeS3Location,
-				S3Location: &types.CustomS3Location{Uri: d.s3Location(corpus.SidecarLocation(location)).Uri},
-			},
-		})
-	}
-	_, err := d.agent.IngestKnowledgeBaseDocuments(ctx, input)
-	return err
 }
 
 // followDocuments asks after what was sent directly, and returns the locations that are unanswered.
-func (s *settling) followDocuments(ctx context.Context) (unanswered []string, _ error) {
-	waiting, err := first[sent](ctx, s.driver, sentShelf, target.MaxCount)
+func (w *worker) followDocuments(ctx context.Context) (unanswered []string, _ error) {
+	waiting, err := w.store.sent.First(ctx, keyrange.Span{}, target.MaxCount)
 	if err != nil {
 		return nil, err
 	}
 	for batch := range slices.Chunk(waiting, documentsPerCall) {
-		left, err := s.followBatch(ctx, batch)
+		left, err := w.followBatch(ctx, batch)
 		if err != nil {
 			return nil, err
 		}
@@ -208,55 +156,55 @@ func (s *settling) followDocuments(ctx context.Context) (unanswered []string, _ 
 	return unanswered, nil
 }
 
-func (s *settling) followBatch(ctx context.Context, batch []target.Named[sent]) (unanswered []string, _ error) {
-	if err := s.pace.Wait(ctx); err != nil {
+func (w *worker) followBatch(ctx context.Context, batch []kv.Named[sent]) (unanswered []string, _ error) {
+	if err := w.api.pace.Wait(ctx); err != nil {
 		return nil, err
 	}
-	answer, err := s.agent.GetKnowledgeBaseDocuments(ctx, &bedrockagent.GetKnowledgeBaseDocumentsInput{
-		KnowledgeBaseId: &s.base, DataSourceId: &s.source, DocumentIdentifiers: s.identifiers(target.NamesOf(batch)),
+	answer, err := w.api.agent.GetKnowledgeBaseDocuments(ctx, &bedrockagent.GetKnowledgeBaseDocumentsInput{
+		KnowledgeBaseId: &w.api.base, DataSourceId: &w.api.source, DocumentIdentifiers: w.api.identifiers(kv.Names(batch)),
 	})
 	if err != nil {
 		return nil, err
 	}
-	documents, _ := s.byLocation(answer.DocumentDetails)
-	var o outcomes
+	documents, _ := w.api.byLocation(answer.DocumentDetails)
+	o := newOutcomes()
 	var answered []string
 	for _, waiting := range batch {
-		found, document := namedDebt{Name: waiting.Name, Value: waiting.Value.debt}, documents[waiting.Name]
+		found, document := namedTask{Name: waiting.Name, Value: waiting.Value.task}, documents[waiting.Name]
 		switch verdict, gone := verdicts[document.Status], found.Value.Gone; {
 		case gone && verdict == absent, !gone && verdict == indexed:
-			o.settled(found)
+			o.done(found)
 		case !gone && verdict == refused:
 			o.rejected(found, reasonOf(document))
 			// A job may succeed with the metadata.
-			s.Due = s.Due || strings.HasPrefix(string(document.Status), "METADATA_")
-		case verdict == refused || s.env.Now().Sub(waiting.Value.At) > patience:
+			w.state.Due = w.state.Due || strings.HasPrefix(string(document.Status), "METADATA_")
+		case verdict == refused || w.now().Sub(waiting.Value.At) > answerLimit:
 			found.Value.Direct = false
-			o.owe(found.Name, found.Value)
-			s.leaveToJob(found, document)
+			o.queue(found.Name, found.Value)
+			w.leaveToJob(found, document)
 		default:
 			unanswered = append(unanswered, found.Name)
 			continue
 		}
 		answered = append(answered, found.Name)
 	}
-	if err := s.save(ctx); err != nil {
+	if err := w.save(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.record(ctx, o); err != nil {
+	if err := w.store.record(ctx, o); err != nil {
 		return nil, err
 	}
-	return unanswered, s.forget(ctx, sentShelf, answered)
+	return unanswered, w.store.sent.Delete(ctx, answered...)
 }
 
-// leaveToJob is for a debt that a direct call did not settle. A removal is
+// leaveToJob is for a task that a direct call did not finish. A removal is
 // repeated until that job, which is put off lest jobs follow each other without end.
-func (s *settling) leaveToJob(found namedDebt, document types.KnowledgeBaseDocumentDetail) {
+func (w *worker) leaveToJob(found namedTask, document types.KnowledgeBaseDocumentDetail) {
 	if found.Value.Gone {
-		s.Failure = fmt.Sprintf("%s is not yet deleted. %s", found.Name, reasonOf(document))
-		if !s.Due {
-			s.NotBefore = s.env.Now().Add(afterFailure)
+		w.state.Failure = fmt.Sprintf("%s is not yet deleted. %s", found.Name, reasonOf(document))
+		if !w.state.Due {
+			w.state.NotBefore = w.now().Add(afterFailure)
 		}
 	}
-	s.Due = true
+	w.state.Due = true
 }

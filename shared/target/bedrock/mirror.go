@@ -17,16 +17,16 @@ const (
 	shortSidecarBytes = 1000
 )
 
-func (d *driver) owe(ctx context.Context, location string, owed debt) error {
-	return d.store(ctx, owedShelf, namedDebt{Name: location, Value: owed})
+func (d *driver) queue(ctx context.Context, location string, next task) error {
+	return d.store.pending.Set(ctx, location, &next)
 }
 
-// Apply puts a change in S3, and notes that Bedrock is to be told of it.
+// Apply puts a change in S3, and records that Bedrock is to be told of it.
 func (d *driver) Apply(ctx context.Context, changes []target.Change) error {
 	c := changes[0]
 	deleted := c.Event.Type == change.Deleted
 	if deleted && c.Held.Ref == "" && d.mirror == nil {
-		return d.owe(ctx, anywhere, debt{Gone: true})
+		return d.queue(ctx, anywhere, task{Gone: true})
 	}
 	newReaders, err := d.hasNewReaders(ctx, c)
 	if err != nil {
@@ -57,19 +57,19 @@ func (d *driver) Apply(ctx context.Context, changes []target.Change) error {
 			return err
 		}
 	}
-	return d.owe(ctx, content.Location, debt{
+	return d.queue(ctx, content.Location, task{
 		// A job may have found a document in the corpus before its first event came.
 		Size: content.Size, First: c.First && d.mirror != nil, NewReaders: newReaders, LongSidecar: len(sidecar) > shortSidecarBytes,
 	})
 }
 
-// hasNewReaders also counts those of an earlier change that is still owed.
+// hasNewReaders also counts those of an earlier change that is still pending.
 func (d *driver) hasNewReaders(ctx context.Context, c target.Change) (bool, error) {
 	if c.Held.Ref == "" || c.NewReaders && !c.Repeat {
 		return c.NewReaders, nil
 	}
-	earlier, err := target.ReadNotes[debt](ctx, d.env.Notes, d.shelf(owedShelf), c.Held.Ref)
-	return earlier[0].NewReaders, err
+	earlier, err := d.store.pending.OrZero(ctx, c.Held.Ref)
+	return earlier.NewReaders, err
 }
 
 // refuse is for a document that is too large. In the corpus, a job may have found it when it was smaller.
@@ -79,7 +79,7 @@ func (d *driver) refuse(ctx context.Context, location string) error {
 			return err
 		}
 	}
-	return errclass.Errorf(target.ErrLasting, "the document is larger than the 50 MB that Bedrock takes")
+	return errclass.Errorf(target.ErrRejected, "the document is larger than the 50 MB that Bedrock takes")
 }
 
 func (d *driver) withdraw(ctx context.Context, location string) error {
@@ -90,7 +90,7 @@ func (d *driver) withdraw(ctx context.Context, location string) error {
 			}
 		}
 	}
-	return d.owe(ctx, location, debt{Gone: true})
+	return d.queue(ctx, location, task{Gone: true})
 }
 
 // place writes the sidecar and then, if asked to, the body.

@@ -59,7 +59,7 @@ func TestARevocationOutlivesEveryObstacle(t *testing.T) {
 			w.Refuse(bedrocktest.Direct, bedrocktest.ConcurrencyQuota)
 			w.Deliver()
 			w.Advance(time.Minute)
-			w.Tend()
+			w.Reconcile()
 			w.Refuse(bedrocktest.Direct, bedrocktest.Refusal{})
 			w.FailJob("the role cannot list the bucket")
 		},
@@ -227,7 +227,7 @@ func TestALongJobIsStoppedForARevocationAndNothingElse(t *testing.T) {
 			w := withPay(t)
 			wait := func(minutes time.Duration) {
 				w.Advance(minutes * time.Minute)
-				w.Tend()
+				w.Reconcile()
 			}
 			w.putMany()
 			w.Deliver()

@@ -199,7 +199,7 @@ func TestTablesArePutRightOnceQueriesRelyOnTheirACLs(t *testing.T) {
 			t.Errorf("with an audience alone the method is %s", method)
 		}
 		d.SetTarget(fields(d.server) + ", enforces_acl: true")
-		d.Tend()
+		d.Reconcile()
 		d.wantExact(t)
 	}
 }
@@ -220,7 +220,7 @@ func TestARefusedChangeOfAccessLeavesNoOldReader(t *testing.T) {
 		d.wantExact(t)
 
 		d.server.Inject(nil)
-		d.Tend()
+		d.Reconcile()
 		d.acls = map[string]*access.ACL{"pay.md": {Allow: []string{"group:hr"}}}
 		if d.wantExact(t); d.server.Counts().Parses != parses {
 			t.Errorf("%+v, want %d parses", d.server.Counts(), parses)

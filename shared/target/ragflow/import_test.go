@@ -196,7 +196,7 @@ func TestAnImportedDocumentFollowsTheGroupsThatAdmitItsAudience(t *testing.T) {
 	e.Deliver()
 	wantNames(t, e.ragflow, pathOf(0), pathOf(1))
 	publish("user:ann@example.com")
-	e.Tend()
+	e.Reconcile()
 	wantNames(t, e.ragflow, pathOf(0))
 	if counts := e.ragflow.Counts(); counts.Parses != 0 {
 		t.Errorf("%+v", counts)

@@ -107,8 +107,8 @@ func (d *driver) Apply(ctx context.Context, changes []target.Change) error {
 	return unlabelled
 }
 
-// Seal implements [target.Sealer].
-func (d *driver) Seal(ctx context.Context, held target.Copy) error {
+// Hide implements [target.Hider].
+func (d *driver) Hide(ctx context.Context, held target.Copy) error {
 	return d.client.update(ctx, held.Ref, patch{Metadata: aclFields(&access.ACL{})})
 }
 
@@ -153,7 +153,7 @@ func (d *driver) add(ctx context.Context, event change.Event) (*document, error)
 		doc, _, err = d.addAs(ctx, event, extension(event)+asText)
 	}
 	if unsupported(err) {
-		return nil, errclass.Errorf(target.ErrLasting, "RAGFlow does not take this type of file (%s)", event.Content.Type)
+		return nil, errclass.Errorf(target.ErrRejected, "RAGFlow does not take this type of file (%s)", event.Content.Type)
 	}
 	return doc, err
 }
@@ -209,8 +209,8 @@ func (d *driver) labelAs(ctx context.Context, doc *document, event change.Event)
 	return err
 }
 
-func (d *driver) Settle(ctx context.Context) (target.Progress, error) {
-	if err := d.removeStrays(ctx); err != nil {
+func (d *driver) FollowUp(ctx context.Context) (target.Progress, error) {
+	if err := d.removeUnfinishedUploads(ctx); err != nil {
 		return target.Progress{}, err
 	}
 	running, err := d.client.list(ctx, "run", parsing, 1)
@@ -226,15 +226,15 @@ func (d *driver) Settle(ctx context.Context) (target.Progress, error) {
 		log := strings.Split(strings.TrimSpace(doc.Progress), "\n")
 		progress.Problems = append(progress.Problems, target.Problem{
 			ID: doc.Metadata.ID, Cause: fmt.Sprintf("RAGFlow failed to parse %q: %s", doc.Name, log[len(log)-1]),
-			Next: "put that right in RAGFlow and parse it there, or run `tidemark replay --target " + d.name + "`",
+			Next: "fix that in RAGFlow and parse it there, or run `tidemark replay --target " + d.name + "`",
 		})
 	}
 	return progress, err
 }
 
-// removeStrays deletes unfinished uploads. None is under way meanwhile, and one
+// removeUnfinishedUploads deletes what a crash left behind. No upload is under way meanwhile, and one
 // that was recorded is missed and uploaded again.
-func (d *driver) removeStrays(ctx context.Context) error {
+func (d *driver) removeUnfinishedUploads(ctx context.Context) error {
 	for more := true; more; {
 		found, err := d.client.list(ctx, "keywords", d.provisional, maxPage)
 		if err != nil {

@@ -108,7 +108,7 @@ func TestNoRenameCausesAParseWhateverCrashes(t *testing.T) {
 		}
 		server.Inject(nil)
 		w.Advance(7 * time.Hour)
-		w.Tend()
+		w.Reconcile()
 		var got []string
 		for _, doc := range server.Documents() {
 			got = append(got, doc.Metadata["path"].(string))
@@ -136,7 +136,7 @@ func TestAnUploadWhoseAnswerIsLostLeavesOneDocument(t *testing.T) {
 	})
 	w.Script.Put("a/leave.md", "text")
 	w.Deliver()
-	w.Tend()
+	w.Reconcile()
 	wantNames(t, server, "by hand.md", "leave.md")
 	if counts := server.Counts(); counts.Uploads != 2 || counts.Parses != 1 {
 		t.Errorf("%+v", counts)
@@ -238,7 +238,7 @@ func TestRefusedAndUnparsedDocumentsShowInStatus(t *testing.T) {
 	w.Script.Put("a/good.md", "text")
 	w.Deliver()
 	server.FinishParsing()
-	w.Tend()
+	w.Reconcile()
 	status := w.WantHealth(target.Failing)
 	causes := map[string]string{}
 	for _, problem := range status.Problems {

@@ -24,8 +24,8 @@ type dying struct {
 	kill  context.CancelFunc
 }
 
-// lasting returns how many items of a write are stored.
-func (d *dying) lasting(items int) (int, error) {
+// surviving returns how many items of a write are stored.
+func (d *dying) surviving(items int) (int, error) {
 	switch left := d.left.Add(-1); {
 	case left > 0:
 		return items, nil
@@ -37,20 +37,20 @@ func (d *dying) lasting(items int) (int, error) {
 }
 
 func (d *dying) Remember(ctx context.Context, name string, events []change.Event) error {
-	n, err := d.lasting(len(events))
+	n, err := d.surviving(len(events))
 	return errors.Join(err, d.Ledger.Remember(context.WithoutCancel(ctx), name, events[:n]))
 }
 
-func (d *dying) WriteEntries(ctx context.Context, shelf ledger.Namespace, notes ...kv.Entry) error {
-	n, err := d.lasting(len(notes))
-	return errors.Join(err, d.Ledger.WriteEntries(context.WithoutCancel(ctx), shelf, notes[:n]...))
+func (d *dying) WriteEntries(ctx context.Context, namespace ledger.Namespace, entries ...kv.Entry) error {
+	n, err := d.surviving(len(entries))
+	return errors.Join(err, d.Ledger.WriteEntries(context.WithoutCancel(ctx), namespace, entries[:n]...))
 }
 
-func (d *dying) SwapEntry(ctx context.Context, shelf ledger.Namespace, old ledger.Token, note kv.Entry) (bool, error) {
-	if _, err := d.lasting(1); err != nil {
+func (d *dying) SwapEntry(ctx context.Context, namespace ledger.Namespace, old ledger.Token, entry kv.Entry) (bool, error) {
+	if _, err := d.surviving(1); err != nil {
 		return false, err
 	}
-	return d.Ledger.SwapEntry(ctx, shelf, old, note)
+	return d.Ledger.SwapEntry(ctx, namespace, old, entry)
 }
 
 // DeliverAndCrash delivers events from processes that die at random, until one

@@ -112,7 +112,7 @@ func (m *model) converge() {
 	for range 4 {
 		m.Advance(7 * time.Hour)
 		m.finish()
-		m.Tend()
+		m.Reconcile()
 	}
 	acls := map[string]*access.ACL{}
 	for _, event := range m.Feed.Events() {

@@ -88,10 +88,10 @@ func (w *World) Deliver() {
 	}
 }
 
-// Tend is for a target that is expected to be up.
-func (w *World) Tend() target.Result {
+// Reconcile is for a target that is expected to be up.
+func (w *World) Reconcile() target.Result {
 	w.T.Helper()
-	result, err := w.Target().Tend(w.T.Context())
+	result, err := w.Target().Reconcile(w.T.Context())
 	if err != nil {
 		w.T.Fatal(err)
 	}
@@ -104,7 +104,7 @@ func (w *World) Replay() {
 	if _, err := w.Runner().Replay(w.T.Context(), "docs", w.Target().Replay()); err != nil {
 		w.T.Fatal(err)
 	}
-	w.Tend()
+	w.Reconcile()
 }
 
 // WantHealth returns the target's status, and fails the test if it has another health.

@@ -81,7 +81,7 @@ func (d *driver) Apply(ctx context.Context, changes []target.Change) error {
 	return d.post(ctx, events)
 }
 
-func (*driver) Settle(context.Context) (target.Progress, error) { return target.Progress{}, nil }
+func (*driver) FollowUp(context.Context) (target.Progress, error) { return target.Progress{}, nil }
 
 type payload struct {
 	Type      string    `json:"type"`

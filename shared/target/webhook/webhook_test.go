@@ -86,7 +86,7 @@ func TestTwoMovesWhileDownArriveAsOneRename(t *testing.T) {
 	w.Script.Move("b/restricted.md", "a/last.md")
 	w.Deliver()
 	receiver.Refuse(nil)
-	w.Tend()
+	w.Reconcile()
 	events := receiver.Events()
 	if moved := events[1]; moved.Type != change.Renamed || moved.Previous.ID != events[0].ID || moved.Previous.Path != "a/first.md" {
 		t.Errorf("%+v", events)

@@ -1,0 +1,93 @@
+package bedrock
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockagent"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockagent/types"
+	"golang.org/x/time/rate"
+
+	"github.com/tidemark-sync/tidemark/shared/corpus"
+)
+
+// api addresses one data source of one knowledge base.
+type api struct {
+	agent        *bedrockagent.Client
+	base, source string
+	// root is the s3:// folder that the data source reads.
+	root string
+	pace *rate.Limiter
+}
+
+// probe also makes sure that a job would read our folder and nothing beside it.
+func (a *api) probe(ctx context.Context) error {
+	answer, err := a.agent.GetDataSource(ctx, &bedrockagent.GetDataSourceInput{KnowledgeBaseId: &a.base, DataSourceId: &a.source})
+	if err != nil {
+		return fmt.Errorf("%w; check knowledge_base, data_source, region and the permission bedrock:GetDataSource", err)
+	}
+	reads := "something other than S3"
+	if settings := answer.DataSource.DataSourceConfiguration; settings != nil && settings.S3Configuration != nil {
+		arn := *settings.S3Configuration.BucketArn
+		reads = "s3://" + arn[strings.LastIndexByte(arn, ':')+1:] + "/" + strings.Join(settings.S3Configuration.InclusionPrefixes, " and ")
+	}
+	if reads != a.root {
+		return fmt.Errorf("the data source reads %s; set its S3 URI to exactly %s", reads, a.root)
+	}
+	return nil
+}
+
+func (a *api) s3Location(location string) *types.S3Location {
+	return &types.S3Location{Uri: aws.String(a.root + location)}
+}
+
+func (a *api) identifiers(locations []string) (identifiers []types.DocumentIdentifier) {
+	for _, location := range locations {
+		identifiers = append(identifiers, types.DocumentIdentifier{DataSourceType: types.ContentDataSourceTypeS3, S3: a.s3Location(location)})
+	}
+	return identifiers
+}
+
+// byLocation returns the documents that lie in our folder.
+func (a *api) byLocation(details []types.KnowledgeBaseDocumentDetail) (_ map[string]types.KnowledgeBaseDocumentDetail, locations []string) {
+	documents := map[string]types.KnowledgeBaseDocumentDetail{}
+	for _, document := range details {
+		if document.Identifier == nil || document.Identifier.S3 == nil {
+			continue
+		}
+		if location, ours := strings.CutPrefix(aws.ToString(document.Identifier.S3.Uri), a.root); ours {
+			documents[location] = document
+		}
+	}
+	return documents, slices.Sorted(maps.Keys(documents))
+}
+
+func reasonOf(document types.KnowledgeBaseDocumentDetail) string {
+	return fmt.Sprintf("Bedrock reports %s: %s", document.Status, aws.ToString(document.StatusReason))
+}
+
+func (a *api) delete(ctx context.Context, locations []string) error {
+	_, err := a.agent.DeleteKnowledgeBaseDocuments(ctx, &bedrockagent.DeleteKnowledgeBaseDocumentsInput{
+		KnowledgeBaseId: &a.base, DataSourceId: &a.source, DocumentIdentifiers: a.identifiers(locations),
+	})
+	return err
+}
+
+func (a *api) ingest(ctx context.Context, locations []string) error {
+	input := &bedrockagent.IngestKnowledgeBaseDocumentsInput{KnowledgeBaseId: &a.base, DataSourceId: &a.source}
+	for _, location := range locations {
+		input.Documents = append(input.Documents, types.KnowledgeBaseDocument{
+			Content: &types.DocumentContent{DataSourceType: types.ContentDataSourceTypeS3, S3: &types.S3Content{S3Location: a.s3Location(location)}},
+			Metadata: &types.DocumentMetadata{
+				Type:       types.MetadataSourceTypeS3Location,
+				S3Location: &types.CustomS3Location{Uri: a.s3Location(corpus.SidecarLocation(location)).Uri},
+			},
+		})
+	}
+	_, err := a.agent.IngestKnowledgeBaseDocuments(ctx, input)
+	return err
+}
