@@ -6,7 +6,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark-sync/tidemark/shared/target/ragflow"
+	"github.com/tidemark-sync/tidemark/shared/importer"
 )
 
 func (a *app) importCommand() *cobra.Command {
@@ -55,7 +55,7 @@ func (w *workspace) importFrom(ctx context.Context, name, from string, dryRun bo
 	defer targets.Close()
 	e := w.engine()
 	defer e.Close()
-	imported, err := ragflow.Import{Config: w.config, Engine: e, Targets: targets, Source: name, DryRun: dryRun}.From(ctx, address)
+	imported, err := importer.Import{Config: w.config, Engine: e, Targets: targets, Source: name, DryRun: dryRun}.From(ctx, address)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (w *workspace) importFrom(ctx context.Context, name, from string, dryRun bo
 	}
 	type named struct {
 		Name string `json:"name"`
-		ragflow.Imported
+		importer.Imported
 	}
 	return w.answer(map[string][]named{"sources": {{name, imported}}}, func() {
 		w.say("%s: %s matched, %s changed, %s unmatched in RAGFlow, %s new in the source", name, humanize.Comma(imported.Matched),

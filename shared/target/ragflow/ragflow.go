@@ -1,5 +1,4 @@
-// Package ragflow keeps a RAGFlow dataset equal to the corpus, and imports what
-// RAGFlow's own connectors have indexed.
+// Package ragflow keeps a RAGFlow dataset equal to the corpus.
 //
 // RAGFlow chooses its own IDs, and an upload that is repeated makes a second
 // document. So a document is uploaded under a provisional name, and gets its real

@@ -1,4 +1,6 @@
-package ragflow
+// Package importer takes over what RAGFlow's own connectors have indexed, so that
+// it is neither downloaded nor parsed again.
+package importer
 
 import (
 	"context"
@@ -18,6 +20,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source/sqldb"
 	"github.com/tidemark-sync/tidemark/shared/target"
+	"github.com/tidemark-sync/tidemark/shared/target/ragflow"
 )
 
 // Indexed is a row of RAGFlow's document table.
@@ -62,7 +65,7 @@ func (i Import) From(ctx context.Context, address string) (Imported, error) {
 
 // Of imports the given rows.
 func (i Import) Of(ctx context.Context, rows iter.Seq2[Indexed, error]) (Imported, error) {
-	targets, err := i.Targets.At(ctx, Kind, i.Config.Corpus)
+	targets, err := i.Targets.At(ctx, ragflow.Kind, i.Config.Corpus)
 	if err != nil {
 		return Imported{}, err
 	}

@@ -1,8 +1,9 @@
-package ragflow_test
+package importer_test
 
 import (
 	"crypto/md5"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/importer"
 	"github.com/tidemark-sync/tidemark/shared/secret"
 	"github.com/tidemark-sync/tidemark/shared/source/registry"
 	"github.com/tidemark-sync/tidemark/shared/source/s3/s3test"
@@ -29,8 +31,19 @@ type estate struct {
 	store    *s3test.Server
 	bucket   *s3test.Bucket
 	ragflow  *ragflowtest.Server
-	rows     []ragflow.Indexed
+	rows     []importer.Indexed
 	audience string
+}
+
+func wantNames(t *testing.T, server *ragflowtest.Server, want ...string) {
+	t.Helper()
+	var names []string
+	for _, doc := range server.Documents() {
+		names = append(names, doc.Name)
+	}
+	if !slices.Equal(names, want) {
+		t.Fatalf("RAGFlow has %q, want %q", names, want)
+	}
 }
 
 func pathOf(i int) string { return fmt.Sprintf("%05d.md", i) }
@@ -38,7 +51,7 @@ func pathOf(i int) string { return fmt.Sprintf("%05d.md", i) }
 func newEstate(t *testing.T, documents int) *estate {
 	e := &estate{store: s3test.Start(t), ragflow: ragflowtest.New(t), audience: "public"}
 	s3test.Setenv(t, e.store.URL)
-	e.World, e.bucket = targettest.New(t, ragflow.Kind, enginetest.NewBucket(), fields(e.ragflow)), e.store.Bucket("docs")
+	e.World, e.bucket = targettest.New(t, ragflow.Kind, enginetest.NewBucket(), "type: ragflow, audience: public"), e.store.Bucket("docs")
 	e.Sources = registry.New(secret.NewResolver(secret.Options{}))
 	e.share(`{path: "**", public: true}`)
 	for i := range documents {
@@ -54,7 +67,7 @@ func newEstate(t *testing.T, documents int) *estate {
 			id = identity.Of(key) // as in releases 0.25.0 and 0.25.1
 		}
 		e.bucket.Put(pathOf(i), body)
-		e.rows = append(e.rows, ragflow.Indexed{ID: id, Fingerprint: identity.OfETag(fmt.Sprintf("%x", md5.Sum([]byte(body)))).String()})
+		e.rows = append(e.rows, importer.Indexed{ID: id, Fingerprint: identity.OfETag(fmt.Sprintf("%x", md5.Sum([]byte(body)))).String()})
 		e.ragflow.Add(ragflowtest.Document{ID: id.String(), Name: pathOf(i), Run: "DONE", Body: body})
 	}
 	return e
@@ -67,11 +80,11 @@ sources: [{name: %s, url: "s3://docs", access: [%s]}]
 targets: [{type: ragflow, url: %q, api_key: %s, audience: %q}]`, ragflowtest.Dataset, connector, rules, e.ragflow.URL, ragflowtest.Key, e.audience))
 }
 
-func (e *estate) importing(dryRun bool) ragflow.Import {
-	return ragflow.Import{Config: e.Config, Engine: e.Runner().Engine, Targets: e.Open(e.TargetOptions()), Source: connector, DryRun: dryRun}
+func (e *estate) importing(dryRun bool) importer.Import {
+	return importer.Import{Config: e.Config, Engine: e.Runner().Engine, Targets: e.Open(e.TargetOptions()), Source: connector, DryRun: dryRun}
 }
 
-func (e *estate) indexed(yield func(ragflow.Indexed, error) bool) {
+func (e *estate) indexed(yield func(importer.Indexed, error) bool) {
 	for _, row := range e.rows {
 		if !yield(row, nil) {
 			return
@@ -135,7 +148,7 @@ func TestImportingAgainServesATargetAddedSinceAndReplayParsesNothing(t *testing.
 	e := newEstate(t, 4)
 	alone := e.importing(false)
 	alone.Targets = nil
-	for _, importing := range []ragflow.Import{alone, e.importing(false)} {
+	for _, importing := range []importer.Import{alone, e.importing(false)} {
 		if _, err := importing.Of(t.Context(), e.indexed); err != nil {
 			t.Fatal(err)
 		}
