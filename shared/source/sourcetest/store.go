@@ -40,8 +40,8 @@ func readOnly(ctx context.Context) context.Context {
 	return context.WithValue(ctx, readOnlyKey{}, true)
 }
 
-// crashAfter returns a context under which only so many entries are written.
-func crashAfter(ctx context.Context, entries int) context.Context {
+// CrashAfter returns a context under which the Store of an [Env] writes so many entries, and then fails.
+func CrashAfter(ctx context.Context, entries int) context.Context {
 	return context.WithValue(ctx, allowanceKey{}, &entries)
 }
 

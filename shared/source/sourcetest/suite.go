@@ -146,7 +146,7 @@ func (s *suite) cold(request source.ListRequest) (source.Page, error) {
 func (s *suite) crashing(request source.ListRequest) (source.Page, error) {
 	for _, entries := range []int{1, 3} {
 		src := s.harness.Open()
-		_, _ = src.ListKeys(crashAfter(s.Context(), entries), request)
+		_, _ = src.ListKeys(CrashAfter(s.Context(), entries), request)
 		closeSource(src)
 	}
 	if _, err := s.cold(request); err != nil {
