@@ -10,16 +10,16 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
-	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/crawl"
 )
 
-// rules are the permissions of an item that does not inherit, as last read.
+// storedACL is the permissions of an item that does not inherit, as last read.
 // They are stored so that fetchers need not read them, and so that a change
 // shows even where delta does not flag it.
-type rules struct {
+type storedACL struct {
 	// Run is the listing that read them.
-	Run int         `json:"run"`
+	Run int64       `json:"run"`
 	ACL *access.ACL `json:"acl,omitempty"`
 	// Due is when they may change without a word from delta.
 	Due time.Time `json:"due,omitzero"`
@@ -30,175 +30,145 @@ type rules struct {
 	Failing time.Time `json:"failing,omitzero"`
 }
 
-// atOnce is the due time of what the next recheck must read.
-var atOnce = time.Unix(0, 0).UTC()
+// dueNow is the due time of what the next recheck must read.
+var dueNow = time.Unix(0, 0).UTC()
 
-// readersLife bounds how long a library can miss a change to the site from which
+// maxRootACLAge bounds how long a library can miss a change to the site from which
 // it inherits, which delta is not documented to report. It is short of an hour
 // so that the listing which ends the hour is sure to find them due.
-const readersLife = 55 * time.Minute
+const maxRootACLAge = 55 * time.Minute
 
-// failureGrace is how long readers stand while passing failures keep them from being confirmed.
+// failureGrace is how long readers stand while transient failures keep them from being confirmed.
 const failureGrace = 24 * time.Hour
 
-func (t *tree) rules() kv.Table[rules] { return shelfOf[rules](t.store, "rules") }
-
-// loadRules returns the stored rules by item, nil where there are none.
-func (t *tree) loadRules(ctx context.Context, ids []string) (map[string]*rules, error) {
+// loadACLs returns the stored permissions by item, nil where there are none.
+func (t *libraryTree) loadACLs(ctx context.Context, ids []string) (map[string]*storedACL, error) {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	names := make([]string, len(ids))
 	for i, id := range ids {
 		names[i] = t.prefix + id
 	}
-	stored, err := t.rules().Get(ctx, names...)
-	byItem := make(map[string]*rules, len(ids))
+	stored, err := t.acls.Get(ctx, names...)
+	byItem := make(map[string]*storedACL, len(ids))
 	for i, r := range stored {
 		byItem[ids[i]] = r
 	}
 	return byItem, err
 }
 
-func (t *tree) forgetRules(ctx context.Context, ids []string) error {
-	gone := map[string]*rules{}
+func (t *libraryTree) deleteACLs(ids []string) crawl.Write {
+	gone := map[string]*storedACL{}
 	for _, id := range ids {
 		gone[t.prefix+id] = nil
 	}
-	return t.rules().Put(ctx, gone)
+	return crawl.Put(t.acls, gone)
 }
 
-// rechecks names the items whose rules are to be read again, by library and due time.
-func (t *tree) rechecks() kv.Table[string] { return shelfOf[string](t.store, "rechecks") }
-
-func (t *tree) recheckName(due time.Time, id string) string {
+func (t *libraryTree) recheckName(due time.Time, id string) string {
 	return fmt.Sprintf("%s%012d/%s", t.prefix, due.Unix(), id)
 }
 
-// doubt has the rules of items read again once delta has ended.
-func (t *tree) doubt(ctx context.Context, ids []string) error {
-	entries := map[string]*string{}
-	for _, id := range ids {
-		entries[t.recheckName(atOnce, id)] = &id
-	}
-	return t.rechecks().Put(ctx, entries)
-}
-
-// recheck reads one batch of the rules that are due.
+// recheck reads one batch of the permissions that are due.
 func (l *listing) recheck(ctx context.Context, lib *library) error {
-	t := l.treeOf(lib)
-	due, err := t.rechecks().First(ctx, keyrange.Span{After: t.prefix + l.After, Through: t.recheckName(l.now(), "\xff")}, batchSize)
+	t := l.src.treeOf(lib)
+	due, err := t.rechecks.Next(ctx, keyrange.Span{After: t.prefix + l.cursor.After, Through: t.recheckName(l.src.now(), "\xff")}, batchSize)
 	if err != nil {
 		return err
 	}
 	if len(due) == 0 {
-		l.Stage, l.After = stageRevisit, ""
+		l.cursor.Stage, l.cursor.After = stageRevisit, ""
 		return l.revisit(ctx, lib)
 	}
-	l.After = strings.TrimPrefix(due[len(due)-1].Name, t.prefix)
+	l.cursor.After = strings.TrimPrefix(due[len(due)-1].Name, t.prefix)
 
 	var ids []string
-	done := map[string]*string{}
-	for _, entry := range due {
-		ids, done[entry.Name] = append(ids, entry.Value), nil
+	for _, task := range due {
+		ids = append(ids, task.Value)
+		t.rechecks.Finish(task.Name) // Unless refreshACLs adds it again.
 	}
-	known, err := t.loadRules(ctx, ids)
-	if err == nil {
-		err = t.load(ctx, ids)
-	}
-	if err == nil {
-		_, err = t.loadAncestors(ctx, ids)
-	}
+	known, err := t.loadACLs(ctx, ids)
 	if err != nil {
 		return err
 	}
-	// Rules that no record has used yet are read when one does.
+	if _, err := t.nodes.LoadAncestors(ctx, ids...); err != nil {
+		return err
+	}
+	// Permissions that no record has used yet are read when one does.
 	ids = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) bool {
-		return known[id] == nil || !t.current(id).hasRules() || t.locate(id).standing == binned
+		return known[id] == nil || !t.nodes.Node(id).hasOwnACL() || t.locate(id).deleted
 	})
-	failures, err := l.readRules(ctx, t, ids, known)
-	if err != nil {
-		return err
-	}
-	l.page.Gaps = failures
-	for _, id := range ids {
-		delete(done, t.recheckName(known[id].Due, id))
-	}
-	return t.rechecks().Put(ctx, done)
+	l.page.Gaps, err = l.refreshACLs(ctx, t, ids, known)
+	return err
 }
 
-// readRules replaces the known rules of up to a batch of items, and schedules a
+// refreshACLs replaces the known permissions of up to a batch of items, and schedules a
 // visit to each whose readers differ. It returns the reads that failed.
-func (l *listing) readRules(ctx context.Context, t *tree, ids []string, known map[string]*rules) ([]source.Gap, error) {
-	answers, err := l.readers(ctx, t.library, ids)
+func (l *listing) refreshACLs(ctx context.Context, t *libraryTree, ids []string, known map[string]*storedACL) ([]source.Gap, error) {
+	answers, err := l.src.readers(ctx, t.library, ids)
 	if err != nil {
 		return nil, err
 	}
 	var (
-		failures    []source.Gap
-		changed     []string
-		read        = map[string]*rules{}
-		groups      = map[string]*mention{}
-		due, undone = map[string]*string{}, map[string]*string{}
+		failures []source.Gap
+		changed  []string
+		read     = map[string]*storedACL{}
+		groups   = map[string]*groupUse{}
 	)
 	for i, id := range ids {
-		before, after := known[id], l.rulesOf(t.current(id), answers[i], known[id])
+		before, after := known[id], l.nextACL(t.nodes.Node(id), answers[i], known[id])
 		known[id], read[t.prefix+id] = after, after
 		if after.Unread {
 			failures = append(failures, source.Gap{Prefix: keyOf(t.library.ID, id), Err: answers[i].err})
 		}
 		// An enumeration reaches every file anyway, unless it has already been there.
-		if before != nil && after.overturn(before) && (!l.Enumerating || before.Run == l.Run) {
+		if before != nil && after.invalidates(before) && (!l.cursor.Enumerating || before.Run == l.cursor.Run) {
 			changed = append(changed, id)
 		}
 		if !after.Due.IsZero() {
-			due[t.recheckName(after.Due, id)] = &id
+			t.rechecks.Add(t.recheckName(after.Due, id), id)
 		}
 		if before != nil && !before.Due.IsZero() && before.Due.Unix() != after.Due.Unix() {
-			undone[t.recheckName(before.Due, id)] = nil
+			t.rechecks.Finish(t.recheckName(before.Due, id))
 		}
 		for _, principal := range cmp.Or(after.ACL, &access.ACL{}).Allow {
 			if !access.IsUser(principal) {
-				groups[principal] = &mention{Run: l.Run}
+				groups[principal] = &groupUse{Run: l.cursor.Run}
 			}
 		}
 	}
-	// Whatever follows from the rules is stored first: a repeated call would see no difference.
-	return failures, inOrder(
-		func() error { return l.schedule(ctx, t, visitsTo(changed)) },
-		func() error { return l.groupsInUse().Put(ctx, groups) },
-		func() error { return t.rechecks().Put(ctx, due) },
-		func() error { return t.rules().Put(ctx, read) },
-		func() error { return t.rechecks().Put(ctx, undone) },
-	)
+	l.schedule(t, visitsTo(changed))
+	// The groups come first: once the ACLs are stored, a repeated call sees no difference.
+	return failures, t.batch.Commit(ctx, crawl.Put(l.src.groupsInUse(), groups), crawl.Put(t.acls, read))
 }
 
-func (l *listing) rulesOf(n *node, read answer[readership], before *rules) *rules {
+func (l *listing) nextACL(n *node, read answer[currentReaders], before *storedACL) *storedACL {
 	if read.err != nil {
-		since := cmp.Or(cmp.Or(before, &rules{}).Failing, l.now())
-		return &rules{Run: l.Run, Due: atOnce, Unread: true, Refused: l.hopeless(read.err, since), Failing: since}
+		since := cmp.Or(cmp.Or(before, &storedACL{}).Failing, l.src.now())
+		return &storedACL{Run: l.cursor.Run, Due: dueNow, Unread: true, Refused: l.src.shouldGiveUp(read.err, since), Failing: since}
 	}
-	r := &rules{Run: l.Run, ACL: read.value.acl, Due: read.value.expires}
-	if limit := l.now().Add(readersLife); n.Root && (r.Due.IsZero() || limit.Before(r.Due)) {
+	r := &storedACL{Run: l.cursor.Run, ACL: read.value.acl, Due: read.value.expires}
+	if limit := l.src.now().Add(maxRootACLAge); n.Root && (r.Due.IsZero() || limit.Before(r.Due)) {
 		r.Due = limit
 	}
 	return r
 }
 
-// hopeless reports whether a failure is lasting, or has lasted too long to wait for.
-func (s *Source) hopeless(err error, since time.Time) bool {
+// shouldGiveUp reports whether a failure is permanent, or has lasted too long to wait for.
+func (s *Source) shouldGiveUp(err error, since time.Time) bool {
 	return lasting(err) || s.now().Sub(since).Abs() >= failureGrace
 }
 
-// overturn reports whether what was listed under earlier rules must be listed
-// again. A passing failure alone changes nothing.
-func (r *rules) overturn(earlier *rules) bool {
+// invalidates reports whether what was listed under earlier permissions must be listed
+// again. A transient failure alone changes nothing.
+func (r *storedACL) invalidates(earlier *storedACL) bool {
 	if r.Unread {
 		return r.Refused && !earlier.Refused
 	}
 	return earlier.Unread || r.ACL.Fingerprint() != earlier.ACL.Fingerprint()
 }
 
-// cover reports whether the rules hold now, and are no older than a file's
-// bytes: new bytes may have come with new rules.
-func (r *rules) cover(file *node, now time.Time) bool {
+// covers reports whether the permissions hold now, and are no older than a file's
+// bytes: new bytes may have come with new permissions.
+func (r *storedACL) covers(file *node, now time.Time) bool {
 	return r != nil && !r.Unread && r.Run >= file.Run && (r.Due.IsZero() || now.Before(r.Due))
 }

@@ -40,7 +40,7 @@ func (s *Source) GetValues(ctx context.Context, keys []string, visit func(string
 	})
 }
 
-// errLinkRefused is passing: a link lasts minutes, and the next try gets a new one.
+// errLinkRefused is transient: a link lasts minutes, and the next try gets a new one.
 var errLinkRefused = errors.New("SharePoint refused its own download link")
 
 const maxDownloadTries = 3

@@ -1,7 +1,6 @@
 package sharepoint
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"testing"
@@ -16,17 +15,17 @@ func FuzzCursorAndMark(f *testing.F) {
 	f.Add(`{"format":"v1","part":4}`, "v1:-1")
 	f.Add(`{"format":"v0"}`, "v0:1")
 	f.Fuzz(func(t *testing.T, text, mark string) {
-		c, err := parseCursor(text)
+		c, err := cursors.Decode(text)
 		if err == nil {
-			written, _ := json.Marshal(c)
-			if again, err := parseCursor(string(written)); err != nil || again != c || c.Part < 0 || c.Part >= spread {
+			written, _ := cursors.Encode(c)
+			if again, err := cursors.Decode(written); err != nil || again != c || c.Part < 0 || c.Part >= len(nodeShards) {
 				t.Errorf("%q gives %+v, then %+v, %v", text, c, again, err)
 			}
 		} else if !errors.Is(err, errclass.ErrCursorExpired) {
 			t.Errorf("%q gives %v", text, err)
 		}
-		run, err := parseMark(mark)
-		if again, _ := parseMark(markOf(run)); again != run || run < 0 || err != nil && !errors.Is(err, errclass.ErrCursorExpired) {
+		run, err := marks.Decode(mark)
+		if again, _ := marks.Decode(marks.Encode(run)); again != run || run < 0 || err != nil && !errors.Is(err, errclass.ErrCursorExpired) {
 			t.Errorf("%q gives %d, %v", mark, run, err)
 		}
 	})

@@ -10,10 +10,11 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 )
 
-// preferSharing makes delta mark the items that have their own rules, and
-// report changes to those rules. It needs full control.
+// preferSharing makes delta mark the items that have their own permissions, and
+// report changes to those permissions. It needs full control.
 const preferSharing = "hierarchicalsharing, deltashowsharingchanges, deltashowremovedasdeleted, deltatraversepermissiongaps"
 
 func (s *Source) deltaCall(lib *library, query string) call {
@@ -29,138 +30,133 @@ func (s *Source) deltaCall(lib *library, query string) call {
 // follow, so later changes are read from this link instead.
 func (l *listing) takeChangesLink(ctx context.Context, lib *library) error {
 	var latest collection[item]
-	c := l.deltaCall(lib, "?token=latest")
-	if err := l.graph.do(ctx, c, &latest); err != nil {
+	c := l.src.deltaCall(lib, "?token=latest")
+	if err := l.src.graph.do(ctx, c, &latest); err != nil {
 		return err
 	} else if latest.DeltaLink == "" {
 		return errclass.Errorf(errclass.ErrPermanent, "%s: the answer has no delta link; check endpoint", c.what)
 	}
-	l.Stage, l.Changes = stageDelta, latest.DeltaLink
+	l.cursor.Stage, l.cursor.Changes = stageDelta, latest.DeltaLink
 	return nil
 }
 
 // delta takes one page of a library's changes into its tree.
 func (l *listing) delta(ctx context.Context, lib *library) error {
-	c := l.deltaCall(lib, itemFields)
-	if l.Link == "" {
+	c := l.src.deltaCall(lib, itemFields)
+	if l.cursor.Link == "" {
 		c.cost = costList
 	} else {
-		c.link = l.Link
+		c.link = l.cursor.Link
 	}
 	var page collection[item]
-	switch err := l.graph.do(ctx, c, &page); {
-	case statusOf(err) == http.StatusGone && l.Link != "", malformed(err) && l.Stage == stageLibrary:
+	switch err := l.src.graph.do(ctx, c, &page); {
+	case statusOf(err) == http.StatusGone && l.cursor.Link != "", malformed(err) && l.cursor.Stage == stageLibrary:
 		return errclass.Errorf(errclass.ErrCursorExpired, "%s: Graph asks for a new enumeration", c.what)
 	case err != nil:
 		return err
 	case page.NextLink == "" && page.DeltaLink == "":
 		return errclass.Errorf(errclass.ErrPermanent, "%s: the answer has neither a next link nor a delta link; check endpoint", c.what)
 	}
-	if l.Link == "" || !l.Enumerating && slices.ContainsFunc(page.Value, func(it item) bool { return it.Root == nil }) {
-		if err := l.checkFolder(ctx, lib); err != nil {
+	if l.cursor.Link == "" || !l.cursor.Enumerating && slices.ContainsFunc(page.Value, func(it item) bool { return it.Root == nil }) {
+		if err := l.src.checkFolder(ctx, lib); err != nil {
 			return err
 		}
 	}
-	if err := l.apply(ctx, l.treeOf(lib), page.Value); err != nil {
+	if err := l.apply(ctx, l.src.treeOf(lib), page.Value); err != nil {
 		return err
 	}
-	if l.Stage, l.Link = stageDelta, page.NextLink; l.Link != "" {
+	l.cursor.Stage, l.cursor.Link = stageDelta, page.NextLink
+	if l.cursor.Link != "" {
 		return nil
 	}
-	l.Stage = stageRecheck
-	return l.advance(ctx, lib, lib.linkAt(l.since), cmp.Or(l.Changes, page.DeltaLink))
+	l.cursor.Stage = stageRecheck
+	return l.saveBookmark(ctx, lib, lib.LinkAfter(l.since), cmp.Or(l.cursor.Changes, page.DeltaLink))
 }
 
 // apply brings the tree up to date with a page.
 //
 // Until a delta's last page the tree may mix old and new, so changes wait as
 // visits. An enumeration has no old state to mix in, and lists its files at once.
-func (l *listing) apply(ctx context.Context, t *tree, page []item) error {
+func (l *listing) apply(ctx context.Context, t *libraryTree, page []item) error {
 	latest, flagged := map[string]*item{}, map[string]bool{}
 	for i, it := range page {
 		latest[it.ID] = &page[i]
 		flagged[it.ID] = flagged[it.ID] || bool(it.SharedChanged)
 	}
 	ids := slices.Sorted(maps.Keys(latest))
-	if err := t.load(ctx, ids); err != nil {
+	if err := t.nodes.Load(ctx, ids...); err != nil {
 		return err
 	}
 	changed := changes{}
-	var later, fresh, reshared, doubted []string
+	var later, fresh, reshared, unflagged []string
 	for _, id := range ids {
-		before, after := t.current(id), l.successor(t, latest[id], flagged[id])
-		switch changed[id] = after; {
+		before, after := t.nodes.Node(id), l.successor(t, latest[id], flagged[id])
+		changed[id] = after
+		switch {
 		case after != nil && after.Folder:
 			if before != nil && (*before != *after || flagged[id]) {
 				later = append(later, id)
 			}
-		case after != nil && before == nil && l.Enumerating:
+		case after != nil && before == nil && l.cursor.Enumerating:
 			fresh = append(fresh, id)
 		default:
 			later = append(later, id)
 		}
 		switch {
-		case !before.hasRules() || !t.library.SeesAllGrants:
+		case !before.hasOwnACL() || !t.library.SeesAllGrants:
 		case flagged[id]:
 			reshared = append(reshared, id)
 		default:
 			// It may be here only as the ancestor of a change, but Graph has
 			// also been seen to leave the flag off when it takes a reader away.
-			doubted = append(doubted, id)
+			unflagged = append(unflagged, id)
 		}
 	}
-	// Once the tree has changed, a repeat of this call could not tell that a folder had.
-	err := inOrder(
-		func() error { return l.schedule(ctx, t, visitsTo(later)) },
-		func() error { return t.doubt(ctx, doubted) },
-		func() error { return t.forgetRules(ctx, reshared) },
-		func() error { return t.save(ctx, changed) },
-	)
-	if err != nil {
+	l.schedule(t, visitsTo(later))
+	for _, id := range unflagged {
+		t.rechecks.Add(t.recheckName(dueNow, id), id)
+	}
+	if err := t.batch.Commit(ctx, t.deleteACLs(reshared), t.save(changed)); err != nil {
 		return err
 	}
-	return l.listFresh(ctx, t, fresh)
+	return l.listNewFiles(ctx, t, fresh)
 }
 
-// listFresh lists files new to an enumeration, but for those that came before their folders.
-func (l *listing) listFresh(ctx context.Context, t *tree, ids []string) error {
-	if _, err := t.loadAncestors(ctx, ids); err != nil {
+// listNewFiles lists files new to an enumeration, but for those that came before their folders.
+func (l *listing) listNewFiles(ctx context.Context, t *libraryTree, ids []string) error {
+	if _, err := t.nodes.LoadAncestors(ctx, ids...); err != nil {
 		return err
 	}
 	var files []located
-	var early []visit
+	var early []tree.Visit
 	for _, id := range ids {
-		if at := t.locate(id); at.standing == adrift {
-			early = append(early, visit{ID: id})
-		} else if l.holds(at) {
+		if at := t.locate(id); at.detached() {
+			early = append(early, tree.Visit{ID: id})
+		} else if l.src.holds(at) {
 			files = append(files, at)
 		}
 	}
-	later, err := l.emit(ctx, t, files)
-	if err != nil {
-		return err
-	}
-	return l.schedule(ctx, t, append(early, later...))
+	return l.addFiles(ctx, t, files, early)
 }
 
 // successor returns the node that follows from a reported item, or nil for a deleted file.
-func (l *listing) successor(t *tree, it *item, reshared bool) *node {
-	stored, known := t.loaded[it.ID], t.current(it.ID)
+func (l *listing) successor(t *libraryTree, it *item, reshared bool) *node {
+	stored, known := t.nodes.NodeOrStale(it.ID), t.nodes.Node(it.ID)
 	if it.Deleted != nil {
 		if stored == nil || !stored.Folder {
 			return nil
 		}
 		after := *stored
-		after.Epoch, after.Binned = t.library.Epoch, true
+		after.Epoch, after.Deleted = t.library.Epoch, true
 		return &after
 	}
 	after := nodeOf(t.library, it, stored)
-	after.OwnRules = after.Root || it.Shared != nil
-	after.HadRules = !after.OwnRules && !reshared && known != nil && (known.OwnRules || known.HadRules)
+	after.OwnACL = after.Root || it.Shared != nil
+	after.HadOwnACL = !after.OwnACL && !reshared && known != nil && (known.OwnACL || known.HadOwnACL)
 	if after.Folder {
 		return after
 	}
-	after.Run = l.Run
+	after.Run = l.cursor.Run
 
 	// What delta leaves out is taken from the stored node if the file is as it
 	// was, and is otherwise left to be read by ID.

@@ -1,8 +1,8 @@
 package sharepoint
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -10,29 +10,30 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/crawl"
 )
 
-// mention is the latest listing in which an ACL named a group.
-type mention struct {
-	Run int `json:"run"`
+// groupUse is the latest listing in which an ACL named a group.
+type groupUse struct {
+	Run int64 `json:"run"`
 }
 
 // groupsInUse holds the groups that ACLs name. Graph has no such list.
-func (s *Source) groupsInUse() kv.Table[mention] { return shelfOf[mention](s.store, "groups") }
+func (s *Source) groupsInUse() kv.Table[groupUse] { return table[groupUse](s.store, "groups") }
 
-// dropUnusedGroups ends a listing that has read all rules afresh.
+// dropUnusedGroups ends a listing that has read all permissions afresh.
 func (l *listing) dropUnusedGroups(ctx context.Context) error {
-	groups, err := l.groupsInUse().First(ctx, keyrange.Span{}, 0)
+	groups, err := l.src.groupsInUse().First(ctx, keyrange.Span{}, 0)
 	if err != nil {
 		return err
 	}
-	unused := map[string]*mention{}
+	unused := map[string]*groupUse{}
 	for _, group := range groups {
-		if group.Value.Run != l.Run {
+		if group.Value.Run != l.cursor.Run {
 			unused[group.Name] = nil
 		}
 	}
-	return l.groupsInUse().Put(ctx, unused)
+	return l.src.groupsInUse().Put(ctx, unused)
 }
 
 // groupCursor is the progress of a refresh, which takes the groups in use and
@@ -44,6 +45,8 @@ type groupCursor struct {
 	// Recent have been read. Many site groups hold the same few large ones.
 	Recent []string `json:"recent,omitempty"`
 }
+
+var groupCursors = crawl.Cursors[groupCursor]{Service: "SharePoint"}
 
 // maxCarried bounds each list in a groupCursor.
 const maxCarried = 400
@@ -59,10 +62,11 @@ type refresh struct {
 // ReadGroups implements [source.GroupReader]. A page is one group of the
 // directory, or the groups of one site collection.
 func (s *Source) ReadGroups(ctx context.Context, request source.GroupRequest) (source.GroupPage, error) {
-	r := &refresh{src: s, named: request.Named}
-	if request.Cursor != "" && json.Unmarshal([]byte(request.Cursor), &r.cursor) != nil {
-		return source.GroupPage{}, errUnreadable
+	cursor, err := groupCursors.Decode(cmp.Or(request.Cursor, "{}"))
+	if err != nil {
+		return source.GroupPage{}, err
 	}
+	r := &refresh{src: s, named: request.Named, cursor: cursor}
 	more, err := r.step(ctx)
 	for err == nil && len(r.cursor.Nested) > maxCarried {
 		more, err = r.step(ctx)
@@ -70,8 +74,7 @@ func (s *Source) ReadGroups(ctx context.Context, request source.GroupRequest) (s
 	if err != nil || !more {
 		return source.GroupPage{}, err
 	}
-	next, err := json.Marshal(r.cursor)
-	r.page.Cursor = string(next)
+	r.page.Cursor, err = groupCursors.Encode(r.cursor)
 	return r.page, err
 }
 

@@ -13,28 +13,30 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/crawl"
 )
 
 // library is a drive in the catalogue.
 type library struct {
 	ID string `json:"id"`
 	description
-	progress
+	// The bookmark is where its delta goes on.
+	crawl.Bookmark
 	// Epoch counts the enumerations of the library.
 	Epoch int `json:"epoch"`
 	// Seen is the latest listing in which its site named it.
-	Seen int `json:"seen"`
+	Seen int64 `json:"seen"`
 	// Removed is the listing that found it gone.
-	Removed int `json:"removed,omitempty"`
+	Removed int64 `json:"removed,omitempty"`
 	// Failing is when listings began to fail in it.
 	Failing time.Time `json:"failing,omitzero"`
-	// Method is that of its latest enumeration.
+	// Method is the enumerationVersion of its latest enumeration.
 	Method int `json:"method,omitempty"`
 }
 
-// method rises when trees and links that were made before no longer say enough.
+// enumerationVersion rises when trees and links that were made before no longer say enough.
 // Each library is then enumerated once more, which downloads nothing.
-const method = 1
+const enumerationVersion = 1
 
 // description is what every record of a library depends on.
 type description struct {
@@ -43,31 +45,6 @@ type description struct {
 	Site          site   `json:"site"`
 	Pages         bool   `json:"pages,omitempty"`
 	SeesAllGrants bool   `json:"sees_all_grants,omitempty"`
-}
-
-// progress says where delta goes on. It is written before the engine has the
-// listing's mark, so it also keeps the way back.
-type progress struct {
-	// Link follows the listing numbered Run.
-	Run  int    `json:"run,omitempty"`
-	Link string `json:"link,omitempty"`
-	// Before is the link from which that listing began, at the mark Since.
-	Since  int    `json:"since,omitempty"`
-	Before string `json:"before,omitempty"`
-}
-
-// linkAt returns the link that yields every change after a mark, or nothing if
-// only an enumeration will do.
-func (p progress) linkAt(mark int) string {
-	switch {
-	case mark == 0:
-		return ""
-	case mark >= p.Run:
-		return p.Link
-	case mark >= p.Since:
-		return p.Before
-	}
-	return ""
 }
 
 func describe(d drive, owner site) description {
@@ -85,10 +62,10 @@ func (l *library) isPage(name string) bool { return l.Pages && isPage(name) }
 // reset makes the tree count as empty and the next delta an enumeration.
 func (l *library) reset() {
 	l.Epoch++
-	l.progress = progress{}
+	l.Bookmark = crawl.Bookmark{}
 }
 
-func (s *Source) libraries() kv.Table[library] { return shelfOf[library](s.store, "libraries") }
+func (s *Source) libraries() kv.Table[library] { return table[library](s.store, "libraries") }
 
 // covers reports whether the address takes in any of a drive.
 func (s *Source) covers(d drive) bool {
@@ -112,23 +89,24 @@ func (l *listing) catalogue(ctx context.Context, owner site, drives []drive, see
 	for i, d := range drives {
 		ids[i] = d.ID
 	}
-	known, err := l.libraries().Get(ctx, ids...)
+	known, err := l.src.libraries().Get(ctx, ids...)
 	if err != nil {
 		return err
 	}
 	updated := map[string]*library{}
 	for i, d := range drives {
 		lib, now := known[i], describe(d, owner)
-		if now.SeesAllGrants = seesAllGrants; lib == nil {
+		now.SeesAllGrants = seesAllGrants
+		if lib == nil {
 			lib = &library{ID: d.ID, description: now}
 		} else if !reflect.DeepEqual(lib.description, now) {
 			lib.description = now
 			lib.reset()
 		}
-		lib.Seen, lib.Removed = l.Run, 0
+		lib.Seen, lib.Removed = l.cursor.Run, 0
 		updated[d.ID] = lib
 	}
-	return l.libraries().Put(ctx, updated)
+	return l.src.libraries().Put(ctx, updated)
 }
 
 // libraryOf finds the library of a key or an access reference.
@@ -170,9 +148,9 @@ func (l *listing) stepLibrary(ctx context.Context) error {
 	if err != nil || lib == nil {
 		return err
 	}
-	switch l.Stage {
+	switch l.cursor.Stage {
 	case stageLibrary:
-		err = l.enter(ctx, lib)
+		err = l.enterLibrary(ctx, lib)
 	case stageDelta:
 		err = l.delta(ctx, lib)
 	case stageRecheck:
@@ -183,75 +161,77 @@ func (l *listing) stepLibrary(ctx context.Context) error {
 		err = l.prune(ctx, lib)
 	}
 	if confined(err) {
-		return l.abandon(ctx, lib, err)
+		return l.skipLibrary(ctx, lib, err)
 	}
-	if finished := err == nil && l.Stage == stageLibrary; finished && lib.Removed == 0 && !lib.Failing.IsZero() {
+	if finished := err == nil && l.cursor.Stage == stageLibrary; finished && lib.Removed == 0 && !lib.Failing.IsZero() {
 		lib.Failing = time.Time{}
-		return l.libraries().Set(ctx, lib.ID, lib)
+		return l.src.libraries().Set(ctx, lib.ID, lib)
 	}
 	return err
 }
 
-// abandon leaves a library as a gap.
-func (l *listing) abandon(ctx context.Context, lib *library, cause error) error {
-	lib.Failing = cmp.Or(lib.Failing, l.now())
-	gap := source.Gap{Prefix: keyOf(lib.ID, ""), Err: cause, AccessLost: l.hopeless(cause, lib.Failing)}
-	if len(lib.Path) > len(l.address.root) {
-		gap.Path = strings.Join(lib.Path[len(l.address.root):], "/") + "/"
+// skipLibrary leaves a library as a gap.
+func (l *listing) skipLibrary(ctx context.Context, lib *library, cause error) error {
+	lib.Failing = cmp.Or(lib.Failing, l.src.now())
+	gap := source.Gap{Prefix: keyOf(lib.ID, ""), Err: cause, AccessLost: l.src.shouldGiveUp(cause, lib.Failing)}
+	if len(lib.Path) > len(l.src.address.root) {
+		gap.Path = strings.Join(lib.Path[len(l.src.address.root):], "/") + "/"
 	}
-	l.page = source.Page{Gaps: []source.Gap{gap}}
+	*l.page = source.Page{Gaps: []source.Gap{gap}}
 	// The next listing starts where this one did. Only an enumeration lists
 	// again the documents whose access was lost, or mends a link or tree gone bad.
-	link := lib.linkAt(l.since)
-	if gap.AccessLost || l.Enumerating {
+	link := lib.LinkAfter(l.since)
+	if gap.AccessLost || l.cursor.Enumerating {
 		link = ""
 	}
-	l.leave()
-	return l.advance(ctx, lib, link, link)
+	l.leaveLibrary()
+	return l.saveBookmark(ctx, lib, link, link)
 }
 
 func (l *listing) currentLibrary(ctx context.Context) (*library, error) {
-	if l.Stage != stageLibrary {
-		lib, err := l.libraries().One(ctx, l.At)
+	if l.cursor.Stage != stageLibrary {
+		lib, err := l.src.libraries().One(ctx, l.cursor.At)
 		if err == nil && lib == nil {
-			err = errUnreadable
+			err = cursors.Expired()
 		}
 		return lib, err
 	}
-	next, err := l.libraries().First(ctx, keyrange.Span{After: l.At}, 1)
+	next, err := l.src.libraries().First(ctx, keyrange.Span{After: l.cursor.At}, 1)
 	if err != nil {
 		return nil, err
 	}
 	if len(next) == 0 {
-		if l.Stage = stageEnd; l.since == 0 && !l.Patchy {
+		l.cursor.Stage = stageEnd
+		if l.since == 0 && !l.cursor.OldACLs {
 			err = l.dropUnusedGroups(ctx)
 		}
 		return nil, err
 	}
-	l.At = next[0].Name
+	l.cursor.At = next[0].Name
 	return &next[0].Value, nil
 }
 
-func (l *listing) advance(ctx context.Context, lib *library, from, to string) error {
-	lib.progress = progress{Run: l.Run, Link: to, Since: l.since, Before: from}
-	return l.libraries().Set(ctx, lib.ID, lib)
+func (l *listing) saveBookmark(ctx context.Context, lib *library, from, to string) error {
+	lib.Bookmark = crawl.Bookmark{Run: l.cursor.Run, Link: to, Since: l.since, Before: from}
+	return l.src.libraries().Set(ctx, lib.ID, lib)
 }
 
-// enter begins a library: with its first page, or with its removal.
-func (l *listing) enter(ctx context.Context, lib *library) error {
+// enterLibrary begins a library: with its first page, or with its removal.
+func (l *listing) enterLibrary(ctx context.Context, lib *library) error {
 	if lib.Removed != 0 && lib.Removed <= l.since {
-		return l.libraries().Set(ctx, lib.ID, nil)
+		return l.src.libraries().Set(ctx, lib.ID, nil)
 	}
-	if lib.Seen != l.Run {
-		if gone, err := l.hasVanished(ctx, lib); err != nil {
+	if lib.Seen != l.cursor.Run {
+		if gone, err := l.src.wasDeleted(ctx, lib); err != nil {
 			return err
 		} else if gone {
-			lib.Removed, l.Stage = l.Run, stagePrune
+			lib.Removed, l.cursor.Stage = l.cursor.Run, stagePrune
 			return l.enumerate(ctx, lib)
 		}
 		lib.Removed = 0
 	}
-	if l.Link = lib.linkAt(l.since); l.Link != "" && lib.Method == method {
+	l.cursor.Link = lib.LinkAfter(l.since)
+	if l.cursor.Link != "" && lib.Method == enumerationVersion {
 		if err := l.delta(ctx, lib); !errors.Is(err, errclass.ErrCursorExpired) {
 			return err
 		}
@@ -266,18 +246,19 @@ func (l *listing) enter(ctx context.Context, lib *library) error {
 // missing rather than reported deleted, so the engine's holds apply to it.
 func (l *listing) enumerate(ctx context.Context, lib *library) error {
 	lib.reset()
-	lib.Method, l.Link, l.Enumerating = method, "", true
+	lib.Method, l.cursor.Link, l.cursor.Enumerating = enumerationVersion, "", true
 	l.page.Whole = []string{keyOf(lib.ID, "")}
-	return l.libraries().Set(ctx, lib.ID, lib)
+	return l.src.libraries().Set(ctx, lib.ID, lib)
 }
 
 // prune drops the nodes that an enumeration did not renew.
 func (l *listing) prune(ctx context.Context, lib *library) (err error) {
-	for t := l.treeOf(lib); l.Part < spread; l.Part++ {
-		if l.After, err = t.prune(ctx, l.Part, l.After, 5*l.pageSize); err != nil || l.After != "" {
+	for t := l.src.treeOf(lib); l.cursor.Part < len(nodeShards); l.cursor.Part++ {
+		l.cursor.After, err = t.prune(ctx, l.cursor.Part, l.cursor.After, 5*l.src.pageSize)
+		if err != nil || l.cursor.After != "" {
 			return err
 		}
 	}
-	l.leave()
+	l.leaveLibrary()
 	return nil
 }

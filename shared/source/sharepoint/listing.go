@@ -2,13 +2,10 @@ package sharepoint
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/crawl"
 )
 
 // stage is the kind of step that a listing takes next. Each call takes one.
@@ -33,13 +30,13 @@ const (
 type cursor struct {
 	Format string `json:"format"`
 	// Run numbers the listing, and becomes its mark.
-	Run   int   `json:"run"`
+	Run   int64 `json:"run"`
 	Step  int   `json:"step"`
 	Stage stage `json:"stage"`
 	// Discover says that this listing looks for new sites.
 	Discover bool `json:"discover,omitempty"`
-	// Patchy says that a failure has left some documents with the ACLs of an earlier listing.
-	Patchy bool `json:"patchy,omitempty"`
+	// OldACLs says that a failure has left some documents with the ACLs of an earlier listing.
+	OldACLs bool `json:"patchy,omitempty"`
 	// At is the latest site or library that the listing reached.
 	At   string `json:"at,omitempty"`
 	Link string `json:"link,omitempty"`
@@ -54,73 +51,55 @@ type cursor struct {
 	After string `json:"after,omitempty"`
 }
 
-func parseCursor(text string) (cursor, error) {
-	if text == "" {
-		return cursor{Format: format}, nil
-	}
-	var c cursor
-	if err := json.Unmarshal([]byte(text), &c); err != nil || c.Format != format || c.Part < 0 || c.Part >= spread {
-		return c, errUnreadable
-	}
-	return c, nil
+var cursors = crawl.Cursors[cursor]{
+	Service: "SharePoint",
+	Valid:   func(c *cursor) bool { return c.Format == format && c.Part >= 0 && c.Part < len(nodeShards) },
 }
 
-var errUnreadable = errclass.Errorf(errclass.ErrCursorExpired, "the stored position cannot be read")
-
-// A mark is only the number of its listing, since a tenant's delta links would
-// not fit in one. Each library keeps its own; see [progress]. Zero is before all listings.
-func markOf(run int) string { return format + ":" + strconv.Itoa(run) }
-
-func parseMark(text string) (int, error) {
-	if text == "" {
-		return 0, nil
-	}
-	digits, known := strings.CutPrefix(text, format+":")
-	run, err := strconv.Atoi(digits)
-	if err != nil || !known || run < 0 {
-		return 0, errUnreadable
-	}
-	return run, nil
-}
+// A tenant's delta links would not fit in a mark, so each library keeps its own.
+var marks = crawl.Marks{Service: "SharePoint", Prefix: format + ":"}
 
 // listing is one call of ListKeys.
 type listing struct {
-	*Source
-	cursor
-	since int
-	page  source.Page
+	src    *Source
+	cursor *cursor
+	// since is the number of the listing that this one follows, or 0 in a full listing.
+	since int64
+	page  *source.Page
 }
 
 // ListKeys implements [source.Source].
 func (s *Source) ListKeys(ctx context.Context, request source.ListRequest) (source.Page, error) {
-	l := &listing{Source: s}
-	var err error
-	if l.since, err = parseMark(request.Since); err != nil {
+	since, err := marks.Decode(request.Since)
+	if err != nil {
 		return source.Page{}, err
 	}
-	if l.cursor, err = parseCursor(request.Cursor); err != nil {
-		return source.Page{}, err
-	}
-	if err := l.step(ctx); err != nil {
-		return source.Page{}, err
-	}
-	if request.Since == "" {
-		l.page.Whole = nil
-	}
-	if l.Stage == stageEnd {
-		l.page.Mark = markOf(l.Run)
-		return l.page, nil
-	}
-	l.Step++
-	l.Patchy = l.Patchy || slices.ContainsFunc(l.page.Gaps, func(gap source.Gap) bool { return !gap.AccessLost }) ||
-		slices.ContainsFunc(l.page.Records, func(record source.Record) bool { return record.AccessRef != "" })
-	next, err := json.Marshal(l.cursor)
-	l.page.Cursor = string(next)
-	return l.page, err
+	start := func() (cursor, error) { return cursor{Format: format}, nil }
+	return cursors.ListKeys(request, start, func(c *cursor, page *source.Page) error {
+		l := &listing{src: s, cursor: c, since: since, page: page}
+		if err := l.step(ctx); err != nil {
+			return err
+		}
+		if request.Since == "" {
+			page.Whole = nil
+		}
+		if c.Stage == stageEnd {
+			page.Mark = marks.Encode(c.Run)
+		}
+		c.Step++
+		c.OldACLs = c.OldACLs || leavesOldACLs(page)
+		return nil
+	})
+}
+
+// leavesOldACLs reports whether a page leaves documents with ACLs that this listing has not read.
+func leavesOldACLs(page *source.Page) bool {
+	return slices.ContainsFunc(page.Gaps, func(gap source.Gap) bool { return !gap.AccessLost }) ||
+		slices.ContainsFunc(page.Records, func(record source.Record) bool { return record.AccessRef != "" })
 }
 
 func (l *listing) step(ctx context.Context) error {
-	switch l.Stage {
+	switch l.cursor.Stage {
 	case stageStart:
 		return l.start(ctx)
 	case stageTenant:
@@ -130,10 +109,11 @@ func (l *listing) step(ctx context.Context) error {
 	case stageLibrary, stageDelta, stageRecheck, stageRevisit, stagePrune:
 		return l.stepLibrary(ctx)
 	}
-	return errUnreadable
+	return cursors.Expired()
 }
 
-// leave goes on to the next library.
-func (l *listing) leave() {
-	l.cursor = cursor{Format: format, Run: l.Run, Step: l.Step, Stage: stageLibrary, At: l.At, Patchy: l.Patchy}
+// leaveLibrary goes on to the next library.
+func (l *listing) leaveLibrary() {
+	c := l.cursor
+	*c = cursor{Format: format, Run: c.Run, Step: c.Step, Stage: stageLibrary, At: c.At, OldACLs: c.OldACLs}
 }

@@ -10,9 +10,8 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/keyrange"
-	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 )
 
@@ -158,9 +157,9 @@ func TestASweepFindsWhatLeftNoTombstone(t *testing.T) {
 
 	src, nodes := w.open(), 0
 	lib, err := src.libraryOf(t.Context(), w.docs.ID)
-	for part := 0; part < spread && err == nil; part++ {
-		var stored []kv.Named[node]
-		stored, err = src.treeOf(lib).nodes(part).First(t.Context(), keyrange.Span{}, 0)
+	for part := 0; part < len(nodeShards) && err == nil; part++ {
+		var stored []tree.Item[node]
+		stored, err = src.treeOf(lib).nodes.Scan(t.Context(), part, "", 0)
 		nodes += len(stored)
 	}
 	if err != nil || nodes != 3 {

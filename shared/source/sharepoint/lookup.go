@@ -3,7 +3,6 @@ package sharepoint
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -91,7 +90,7 @@ func (s *Source) find(ctx context.Context, drive string, ids []string, cost int)
 		return nil, err
 	}
 	t := s.treeOf(lib)
-	if err := t.load(ctx, ids); err != nil {
+	if err := t.nodes.Load(ctx, ids...); err != nil {
 		return nil, err
 	}
 	found := make([]answer[document], len(ids))
@@ -103,7 +102,8 @@ func (s *Source) find(ctx context.Context, drive string, ids []string, cost int)
 		case err != nil:
 			found[i].err = err
 		default:
-			t.loaded[id], files = t.refreshed(id, it), append(files, id)
+			t.nodes.Put(id, t.refreshed(id, it))
+			files = append(files, id)
 		}
 	}
 	if err := s.placeFiles(ctx, t, files); err != nil {
@@ -114,7 +114,7 @@ func (s *Source) find(ctx context.Context, drive string, ids []string, cost int)
 	for i, id := range ids {
 		places[i] = t.locate(id)
 	}
-	known, err := t.loadRules(ctx, holdersOf(places))
+	known, err := t.loadACLs(ctx, holdersOf(places))
 	if err != nil {
 		return nil, err
 	}
@@ -122,8 +122,8 @@ func (s *Source) find(ctx context.Context, drive string, ids []string, cost int)
 		switch {
 		case found[i].err != nil:
 		case s.holds(at):
-			found[i].value = document{library: lib, item: items[i].value, record: s.record(t, at, known[at.rules.item])}
-		case at.standing == rooted:
+			found[i].value = document{library: lib, item: items[i].value, record: s.record(t, at, known[at.ref.item])}
+		case at.rooted:
 			found[i].err = errclass.Errorf(errclass.ErrNotFound, "file %s lies outside %s", at.id, s.address)
 		default:
 			found[i].err = errors.New("the file's folders are being moved or deleted")
@@ -133,14 +133,14 @@ func (s *Source) find(ctx context.Context, drive string, ids []string, cost int)
 }
 
 // refreshed returns the node for a file's present state. Bytes that no listing
-// has seen may have come with new rules, so their permissions are read directly.
-func (t *tree) refreshed(id string, it *item) *node {
-	n := unvettedNode(t, it)
-	n.Run = math.MaxInt
-	if listed := t.current(id); listed != nil {
-		n.OwnRules, n.HadRules = listed.OwnRules, listed.HadRules
+// has seen may have come with new permissions, so their permissions are read directly.
+func (t *libraryTree) refreshed(id string, it *item) *node {
+	n := unconfirmedNode(t, it)
+	n.Run = math.MaxInt64
+	if listed := t.nodes.Node(id); listed != nil {
+		n.OwnACL, n.HadOwnACL = listed.OwnACL, listed.HadOwnACL
 		if listed.Marker == n.Marker && listed.Parent == n.Parent {
-			n.Unvetted, n.Run = listed.Unvetted, listed.Run
+			n.Unconfirmed, n.Run = listed.Unconfirmed, listed.Run
 		}
 	}
 	return n
@@ -148,17 +148,19 @@ func (t *tree) refreshed(id string, it *item) *node {
 
 // placeFiles loads the ancestors of files that exist, without writing. A
 // deleted folder above one of them must have been restored, so Graph is asked.
-func (s *Source) placeFiles(ctx context.Context, t *tree, ids []string) error {
-	if _, err := t.loadAncestors(ctx, ids); err != nil {
+func (s *Source) placeFiles(ctx context.Context, t *libraryTree, ids []string) error {
+	if _, err := t.nodes.LoadAncestors(ctx, ids...); err != nil {
 		return err
 	}
-	for id, n := range t.loaded {
-		if n != nil && n.Binned {
-			t.loaded[id] = nil
+	for id, n := range t.nodes.Loaded() {
+		if n.Deleted {
+			t.nodes.Put(id, nil)
 		}
 	}
 	return s.fetchAncestors(ctx, t, ids, func(fetched changes) error {
-		maps.Copy(t.loaded, fetched)
+		for id, n := range fetched {
+			t.nodes.Put(id, n)
+		}
 		return nil
 	})
 }

@@ -54,19 +54,19 @@ func (s *Source) ReadAccess(ctx context.Context, text string) (*access.ACL, erro
 	return ref.inherited(answers[0].value.acl), answers[0].err
 }
 
-// readership is who may read an item now, and when the first of those grants ends.
-type readership struct {
+// currentReaders is who may read an item now, and when the first of those grants ends.
+type currentReaders struct {
 	// acl is nil if Graph does not show every grant.
 	acl     *access.ACL
 	expires time.Time
 }
 
-// maxReaderBytes keeps an item's rules within one entry of the Store.
+// maxReaderBytes keeps an item's permissions within one entry of the Store.
 const maxReaderBytes = 128 << 10
 
 // readers reads the permissions of items.
-func (s *Source) readers(ctx context.Context, lib *library, ids []string) ([]answer[readership], error) {
-	answers := make([]answer[readership], len(ids))
+func (s *Source) readers(ctx context.Context, lib *library, ids []string) ([]answer[currentReaders], error) {
+	answers := make([]answer[currentReaders], len(ids))
 	if roles, err := s.graph.signIn.roles(ctx); err != nil || tooWeak(roles) || !lib.SeesAllGrants {
 		return answers, err
 	}
@@ -97,7 +97,7 @@ func (s *Source) readers(ctx context.Context, lib *library, ids []string) ([]ans
 				calls[i].what, ids[i], len(acl.Allow))
 			continue
 		}
-		answers[i].value = readership{acl, expires}
+		answers[i].value = currentReaders{acl, expires}
 	}
 	return answers, nil
 }

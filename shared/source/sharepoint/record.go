@@ -12,12 +12,12 @@ import (
 
 func keyOf(drive, item string) string { return drive + ":" + item }
 
-// nodeOf leaves out what only delta can tell: whether the item has its own rules.
+// nodeOf leaves out what only delta can tell: whether the item has its own permissions.
 // Earlier is the item's node so far, or nil.
 func nodeOf(l *library, it *item, earlier *node) *node {
 	n := &node{Epoch: l.Epoch, Parent: it.ParentReference.ID, Name: it.Name, Folder: it.File == nil}
 	if it.Root != nil {
-		n.Root, n.OwnRules, n.Parent, n.Name = true, true, "", ""
+		n.Root, n.OwnACL, n.Parent, n.Name = true, true, "", ""
 	}
 	if !n.Folder {
 		n.Size, n.Modified, n.Editor = it.Size, it.LastModifiedDateTime.UTC(), it.LastModifiedBy.User.DisplayName
@@ -34,21 +34,21 @@ func editionOf(n *node) edition {
 	return n.Edition
 }
 
-// unvettedNode is for an item that was read by ID, which does not show whether it inherits.
-func unvettedNode(t *tree, it *item) *node {
-	n := nodeOf(t.library, it, t.loaded[it.ID])
-	n.Unvetted = true
+// unconfirmedNode is for an item that was read by ID, which does not show whether it inherits.
+func unconfirmedNode(t *libraryTree, it *item) *node {
+	n := nodeOf(t.library, it, t.nodes.NodeOrStale(it.ID))
+	n.Unconfirmed = true
 	return n
 }
 
 // markerOf prefers what a rename leaves alone. It reports false if the item
 // offers only its eTag, which every change moves.
-func markerOf(l *library, it *item, standing edition) (identity.Hash, bool) {
+func markerOf(l *library, it *item, published edition) (identity.Hash, bool) {
 	switch {
 	case it.Malware != nil: // The scan may come long after the upload, and changes no hash.
 		return identity.OfFields("malware"), true
 	case it.Publication.isDraft():
-		return standing.markerOfDraft(), true
+		return published.markerOfDraft(), true
 	case l.isPage(it.Name):
 		return identity.OfFields("page", it.ETag), true
 	case it.Size == 0:
@@ -63,13 +63,13 @@ func tagMarker(tag string) identity.Hash { return identity.OfFields("tag", tag) 
 
 // holds reports whether an item lies in the source.
 func (s *Source) holds(at located) bool {
-	return at.standing == rooted && len(at.path) > len(s.address.root) && at.path.startsWith(s.address.root)
+	return at.rooted && len(at.path) > len(s.address.root) && at.path.startsWith(s.address.root)
 }
 
-// record describes a file that the source holds. Where the known rules do not
+// record describes a file that the source holds. Where the known permissions do not
 // cover it, the engine is left to read its access.
-func (s *Source) record(t *tree, at located, known *rules) source.Record {
-	l, n := t.library, t.current(at.id)
+func (s *Source) record(t *libraryTree, at located, known *storedACL) source.Record {
+	l, n := t.library, t.nodes.Node(at.id)
 	record := source.Record{
 		Key:         keyOf(l.ID, at.id),
 		Fingerprint: n.Marker,
@@ -85,10 +85,10 @@ func (s *Source) record(t *tree, at located, known *rules) source.Record {
 	}
 	switch {
 	case !l.SeesAllGrants:
-	case known.cover(n, s.now()):
-		record.ACL = at.rules.inherited(known.ACL)
+	case known.covers(n, s.now()):
+		record.ACL = at.ref.inherited(known.ACL)
 	default:
-		record.AccessRef = at.rules.String()
+		record.AccessRef = at.ref.String()
 	}
 	if l.isPage(n.Name) {
 		// The body is rendered, so the file's size and extension are not its own.
@@ -100,30 +100,30 @@ func (s *Source) record(t *tree, at located, known *rules) source.Record {
 
 // fetchAncestors loads the ancestors of loaded nodes and asks Graph for those
 // that the tree lacks. It hands each level of them to keep.
-func (s *Source) fetchAncestors(ctx context.Context, t *tree, ids []string, keep func(changes) error) error {
+func (s *Source) fetchAncestors(ctx context.Context, t *libraryTree, ids []string, keep func(changes) error) error {
 	for {
-		lacking, err := t.loadAncestors(ctx, ids)
-		if err != nil || len(lacking) == 0 {
+		missing, err := t.nodes.LoadAncestors(ctx, ids...)
+		if err != nil || len(missing) == 0 {
 			return err
 		}
-		answers, err := s.items(ctx, t.library, lacking, costItem)
+		answers, err := s.items(ctx, t.library, missing, costItem)
 		if err != nil {
 			return err
 		}
 		fetched := changes{}
 		for i, answer := range answers {
 			if notFound(answer.err) {
-				fetched[lacking[i]] = &node{Epoch: t.library.Epoch, Folder: true, Binned: true}
+				fetched[missing[i]] = &node{Epoch: t.library.Epoch, Folder: true, Deleted: true}
 			} else if answer.err != nil {
 				return answer.err
 			} else {
-				fetched[lacking[i]] = unvettedNode(t, &answer.value)
+				fetched[missing[i]] = unconfirmedNode(t, &answer.value)
 			}
 		}
 		if err := keep(fetched); err != nil {
 			return err
 		}
-		ids = lacking
+		ids = missing
 	}
 }
 

@@ -52,13 +52,13 @@ func (s *Source) isRestricted(ctx context.Context, at site) (bool, error) {
 	return found.IsRestrictedAccessControlPolicyEnforcedOnSite, explainSiteAPI(c.what, err)
 }
 
-// noteRestriction keeps a site's policy as fresh as its readers. Where the app
+// refreshRestriction keeps a site's policy as fresh as its readers. Where the app
 // may not read it, what was last known stands.
-func (l *listing) noteRestriction(ctx context.Context, current *site) error {
-	if l.rest == nil || l.since != 0 && l.now().Sub(current.PolicyRead).Abs() < readersLife {
+func (l *listing) refreshRestriction(ctx context.Context, current *site) error {
+	if l.src.rest == nil || l.since != 0 && l.src.now().Sub(current.PolicyRead).Abs() < maxRootACLAge {
 		return nil
 	}
-	switch restricted, err := l.isRestricted(ctx, *current); {
+	switch restricted, err := l.src.isRestricted(ctx, *current); {
 	case err == nil:
 		current.Restricted = restricted
 	case lasting(err):
@@ -66,8 +66,8 @@ func (l *listing) noteRestriction(ctx context.Context, current *site) error {
 	default:
 		return err
 	}
-	current.PolicyRead = l.now()
-	return l.sites().Set(ctx, l.At, current)
+	current.PolicyRead = l.src.now()
+	return l.src.sites().Set(ctx, l.cursor.At, current)
 }
 
 func (s *Source) adviseOnRestriction(ctx context.Context, home site) []string {

@@ -47,7 +47,7 @@ func TestRestrictedAccessControlNarrowsEveryGrant(t *testing.T) {
 			w.wantAdmitted(key, "[ada kim lee sam]")
 
 			w.site.Restrict(&policy)
-			w.Advance(readersLife)
+			w.Advance(maxRootACLAge)
 			w.sync()
 			for _, name := range []string{"ada", "kim", "sam"} {
 				w.SetGroup(entraID(9), name+"@example.com", "lee@example.com")
@@ -55,7 +55,7 @@ func TestRestrictedAccessControlNarrowsEveryGrant(t *testing.T) {
 			}
 
 			w.site.Restrict(nil)
-			w.Advance(readersLife)
+			w.Advance(maxRootACLAge)
 			w.sync()
 			w.wantAdmitted(key, "[ada kim lee sam]")
 		})

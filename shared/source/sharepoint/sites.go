@@ -19,7 +19,7 @@ const discoverEvery = time.Hour
 
 // overview is what the source remembers of its listings.
 type overview struct {
-	Run int `json:"run"`
+	Run int64 `json:"run"`
 	// Home is the ID of the site that the address names or lies in.
 	Home       string    `json:"home"`
 	Discovered time.Time `json:"discovered"`
@@ -56,52 +56,45 @@ func (s site) collection() (id, guid string) {
 	return strings.TrimSuffix(host+","+guid, ","), strings.ToLower(guid)
 }
 
-func (s *Source) overviews() kv.Table[overview] { return shelfOf[overview](s.store, "overview") }
-func (s *Source) sites() kv.Table[site]         { return shelfOf[site](s.store, "sites") }
-
-func (l *listing) overview(ctx context.Context) (*overview, error) {
-	known, err := l.overviews().One(ctx, overviewName)
-	if known == nil {
-		known = &overview{}
-	}
-	return known, err
-}
+func (s *Source) overviews() kv.Table[overview] { return table[overview](s.store, "overview") }
+func (s *Source) sites() kv.Table[site]         { return table[site](s.store, "sites") }
 
 func (l *listing) start(ctx context.Context) error {
-	known, err := l.overview(ctx)
+	known, err := l.src.overviews().OrZero(ctx, overviewName)
 	if err != nil {
 		return err
 	}
 	known.Run = max(known.Run, l.since) + 1
-	l.Run, l.Stage = known.Run, stageSites
+	l.cursor.Run, l.cursor.Stage = known.Run, stageSites
 	if l.since == 0 || known.Home == "" {
-		home, err := l.resolve(ctx)
+		home, err := l.src.resolve(ctx)
 		switch {
-		case l.address.tenant && refused(err):
-			home.ID = l.address.host // The root site is only one of many.
+		case l.src.address.tenant && refused(err):
+			home.ID = l.src.address.host // The root site is only one of many.
 		case err != nil:
-			return l.loseAddress(known, err)
+			return l.reportLostAddress(known, err)
 		default:
-			if err := l.remember(ctx, []site{home}); err != nil {
+			if err := l.saveSites(ctx, []site{home}); err != nil {
 				return err
 			}
 		}
 		known.Home, known.Discovered = home.ID, time.Time{}
 	}
-	if l.Discover = l.now().Sub(known.Discovered).Abs() >= discoverEvery; l.Discover && l.address.tenant {
-		l.Stage, l.Link = stageTenant, "/sites/getAllSites"+siteFields
+	l.cursor.Discover = l.src.now().Sub(known.Discovered).Abs() >= discoverEvery
+	if l.cursor.Discover && l.src.address.tenant {
+		l.cursor.Stage, l.cursor.Link = stageTenant, "/sites/getAllSites"+siteFields
 	}
-	return l.overviews().Set(ctx, overviewName, known)
+	return l.src.overviews().Set(ctx, overviewName, &known)
 }
 
-// loseAddress ends a listing whose address no longer leads anywhere. Documents
+// reportLostAddress ends a listing whose address no longer leads anywhere. Documents
 // stay, but nobody knows any more who may read them.
-func (l *listing) loseAddress(known *overview, err error) error {
+func (l *listing) reportLostAddress(known overview, err error) error {
 	if !known.Catalogued || !lasting(err) {
 		return err
 	}
 	l.page.Gaps = []source.Gap{{Err: err, AccessLost: true}}
-	l.Stage, l.Run = stageEnd, 0 // That mark makes the next listing enumerate every library.
+	l.cursor.Stage, l.cursor.Run = stageEnd, 0 // That mark makes the next listing enumerate every library.
 	return nil
 }
 
@@ -141,15 +134,16 @@ func errMoved(from address, to string) error {
 // findSites takes one page of the tenant's sites.
 func (l *listing) findSites(ctx context.Context) error {
 	var page collection[siteResource]
-	err := l.graph.do(ctx, call{what: "list the tenant's sites", link: l.Link, cost: costList}, &page)
+	err := l.src.graph.do(ctx, call{what: "list the tenant's sites", link: l.cursor.Link, cost: costList}, &page)
 	if confined(err) {
 		// The sites that are already known can still be followed.
-		l.page.Gaps = []source.Gap{{Prefix: keyOf(l.address.host, ""), Err: err}}
+		l.page.Gaps = []source.Gap{{Prefix: keyOf(l.src.address.host, ""), Err: err}}
 	} else if err != nil {
 		return err
 	}
-	if l.Link = page.NextLink; l.Link == "" {
-		l.Stage = stageSites
+	l.cursor.Link = page.NextLink
+	if l.cursor.Link == "" {
+		l.cursor.Stage = stageSites
 	}
 	return l.addSites(ctx, page.Value)
 }
@@ -158,20 +152,20 @@ func (l *listing) findSites(ctx context.Context) error {
 func (l *listing) addSites(ctx context.Context, found []siteResource) error {
 	var sites []site
 	for _, resource := range found {
-		if host, names := locationOf(resource.WebURL); host == l.address.host && !isContainer(names) {
+		if host, names := locationOf(resource.WebURL); host == l.src.address.host && !isContainer(names) {
 			sites = append(sites, site{ID: resource.ID, Path: names})
 		}
 	}
-	return l.remember(ctx, sites)
+	return l.saveSites(ctx, sites)
 }
 
-// remember stores sites without losing what is known of their policies.
-func (l *listing) remember(ctx context.Context, sites []site) error {
+// saveSites stores sites without losing what is known of their policies.
+func (l *listing) saveSites(ctx context.Context, sites []site) error {
 	names := make([]string, len(sites))
 	for i, found := range sites {
 		names[i] = found.name()
 	}
-	known, err := l.sites().Get(ctx, names...)
+	known, err := l.src.sites().Get(ctx, names...)
 	if err != nil {
 		return err
 	}
@@ -181,40 +175,41 @@ func (l *listing) remember(ctx context.Context, sites []site) error {
 		stored.Path = found.Path
 		updated[names[i]] = stored
 	}
-	return l.sites().Put(ctx, updated)
+	return l.src.sites().Put(ctx, updated)
 }
 
 // nextSite brings the libraries of one site into the catalogue.
 func (l *listing) nextSite(ctx context.Context) error {
-	known, err := l.overview(ctx)
+	known, err := l.src.overviews().OrZero(ctx, overviewName)
 	if err != nil {
 		return err
 	}
-	next, err := l.sites().First(ctx, keyrange.Span{After: l.At}, 1)
+	next, err := l.src.sites().First(ctx, keyrange.Span{After: l.cursor.At}, 1)
 	if err != nil {
 		return err
 	}
 	if len(next) == 0 {
-		if l.Stage, l.At = stageLibrary, ""; !l.Discover {
+		l.cursor.Stage, l.cursor.At = stageLibrary, ""
+		if !l.cursor.Discover {
 			return nil
 		}
-		known.Discovered, known.Catalogued = l.now(), true
-		return l.overviews().Set(ctx, overviewName, known)
+		known.Discovered, known.Catalogued = l.src.now(), true
+		return l.src.overviews().Set(ctx, overviewName, &known)
 	}
 
-	l.At = next[0].Name
+	l.cursor.At = next[0].Name
 	current := next[0].Value
 	if isContainer(current.Path) {
-		return l.sites().Set(ctx, l.At, nil)
+		return l.src.sites().Set(ctx, l.cursor.At, nil)
 	}
-	home := current.ID == known.Home && !l.address.tenant
-	switch err := l.surveySite(ctx, current, home); {
+	home := current.ID == known.Home && !l.src.address.tenant
+	switch err := l.readSite(ctx, current, home); {
 	case !confined(err):
 		return err
 	case home && lasting(err):
-		return l.loseAddress(known, err)
+		return l.reportLostAddress(known, err)
 	case notFound(err):
-		return l.sites().Set(ctx, l.At, nil)
+		return l.src.sites().Set(ctx, l.cursor.At, nil)
 	case refused(err):
 		// Tenants have locked and archived sites. Libraries already known report their own gaps.
 		l.page.Warnings = append(l.page.Warnings, err.Error())
@@ -224,35 +219,35 @@ func (l *listing) nextSite(ctx context.Context) error {
 	return nil
 }
 
-func (l *listing) surveySite(ctx context.Context, current site, home bool) error {
-	drives, err := l.drivesOf(ctx, current, home)
+func (l *listing) readSite(ctx context.Context, current site, home bool) error {
+	drives, err := l.src.drivesOf(ctx, current, home)
 	if err != nil {
 		return err
 	}
-	complete, err := l.seesAllGrants(ctx, &current, l.Discover)
+	complete, err := l.src.seesAllGrants(ctx, &current, l.cursor.Discover)
 	if err != nil {
 		return err
 	}
 	if complete {
-		if err := l.noteRestriction(ctx, &current); err != nil {
+		if err := l.refreshRestriction(ctx, &current); err != nil {
 			return err
 		}
 	}
-	if err := l.catalogue(ctx, current, drives, complete); err != nil || !l.Discover {
+	if err := l.catalogue(ctx, current, drives, complete); err != nil || !l.cursor.Discover {
 		return err
 	}
 	if !complete {
 		l.page.Warnings = append(l.page.Warnings, adviceFullControl)
-	} else if l.rest == nil && home {
+	} else if l.src.rest == nil && home {
 		l.page.Warnings = append(l.page.Warnings, adviceCertificate, adviceRestriction+": set certificate")
 	}
-	if home && l.missesPages(current, drives) {
+	if home && l.src.missesPages(current, drives) {
 		l.page.Warnings = append(l.page.Warnings, adviceNoPages)
 	}
-	if err := l.sites().Set(ctx, l.At, &current); err != nil || l.address.within(current) {
+	if err := l.src.sites().Set(ctx, l.cursor.At, &current); err != nil || l.src.address.within(current) {
 		return err
 	}
-	subsites, err := all[siteResource](ctx, l.graph, call{
+	subsites, err := all[siteResource](ctx, l.src.graph, call{
 		what: "list the subsites of " + current.String(), link: sitePath(current.ID) + "/sites" + siteFields, cost: costList,
 	})
 	if err != nil {

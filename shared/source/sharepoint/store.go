@@ -1,21 +1,20 @@
 package sharepoint
 
-import "github.com/tidemark-sync/tidemark/shared/kv"
+import (
+	"github.com/tidemark-sync/tidemark/shared/kv"
+)
 
-// format is the version of everything stored: shelves, cursors and marks. A new
-// one finds no mark it can read and empty shelves, and so lists afresh.
+// format is the version of everything stored: tables, cursors and marks. A new
+// version finds empty tables and no mark that it can read, and so lists afresh.
 const format = "v1"
 
-func shelfOf[T any](store kv.Store, name string) kv.Table[T] {
-	return kv.NewTable[T](store, format+"-"+name)
-}
+// The namespaces of a library's tree. Each shard costs a page one more read and two
+// more writes, and lets DynamoDB take 1,000 more writes a second.
+var (
+	nodeShards  = []string{format + "-items-0", format + "-items-1", format + "-items-2", format + "-items-3"}
+	indexShards = []string{format + "-children-0", format + "-children-1", format + "-children-2", format + "-children-3"}
+)
 
-// inOrder makes writes of which none may be durable before the one above it.
-func inOrder(writes ...func() error) error {
-	for _, write := range writes {
-		if err := write(); err != nil {
-			return err
-		}
-	}
-	return nil
+func table[T any](store kv.Store, name string) kv.Table[T] {
+	return kv.NewTable[T](store, format+"-"+name)
 }

@@ -2,18 +2,13 @@ package sharepoint
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/zeebo/xxh3"
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/crawl"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 )
 
 // node is a file or folder as Graph last reported it.
@@ -24,21 +19,21 @@ type node struct {
 	Name   string `json:"n,omitempty"`
 	Root   bool   `json:"root,omitempty"`
 	Folder bool   `json:"f,omitempty"`
-	// Binned marks a deleted folder. Its descendants are kept, since Graph may
+	// Deleted marks a deleted folder. Its descendants are kept, since Graph may
 	// report neither their going nor their return from the recycle bin.
-	Binned bool `json:"binned,omitempty"`
+	Deleted bool `json:"binned,omitempty"`
 
-	// OwnRules says that the item does not inherit its permissions.
-	OwnRules bool `json:"own,omitempty"`
-	// HadRules says that delta has stopped showing the item's own rules, but has
+	// OwnACL says that the item does not inherit its permissions.
+	OwnACL bool `json:"own,omitempty"`
+	// HadOwnACL says that delta has stopped showing the item's own permissions, but has
 	// not flagged their end. Reading them for an item that inherits costs units;
 	// the opposite mistake would leak it.
-	HadRules bool `json:"had,omitempty"`
-	// Unvetted says that delta has not reported this state, so it may have its own rules.
-	Unvetted bool `json:"unvetted,omitempty"`
+	HadOwnACL bool `json:"had,omitempty"`
+	// Unconfirmed says that delta has not reported this state, so it may have its own permissions.
+	Unconfirmed bool `json:"unvetted,omitempty"`
 
 	// Run is the listing that last reported a file.
-	Run int `json:"r,omitempty"`
+	Run int64 `json:"r,omitempty"`
 	// Marker is zero until the file has been read by ID, if delta says too little of it.
 	Marker   identity.Hash `json:"h,omitzero"`
 	Size     int64         `json:"s,omitempty"`
@@ -49,231 +44,116 @@ type node struct {
 	Edition edition `json:"ed,omitempty"`
 }
 
-// hasRules reports whether permissions are read on the item rather than above it.
-func (n *node) hasRules() bool {
-	return n != nil && !n.Binned && (n.OwnRules || n.HadRules || n.Unvetted)
+// hasOwnACL reports whether permissions are read on the item rather than above it.
+func (n *node) hasOwnACL() bool {
+	return n != nil && !n.Deleted && (n.OwnACL || n.HadOwnACL || n.Unconfirmed)
 }
 
-// spread is how many shelves share a tree. Each costs a page one more read and
-// two more writes, and lets DynamoDB take 1,000 more writes a second.
-const spread = 4
+// maxDepth is twice what fits in SharePoint's 400 characters of path.
+const maxDepth = 400
 
-// tree is one call's view of a library's items. Nodes are stored by ID, and an
-// index by parent lists at least each folder's children.
-type tree struct {
-	store   kv.Store
+// libraryTree is one call's view of what is stored about a library's items.
+type libraryTree struct {
 	library *library
 	// prefix stands for the library's long ID in the names of entries.
 	prefix string
-	// loaded holds nil for an ID that is known to have no node.
-	loaded map[string]*node
+	nodes  *tree.Tree[node]
+	// acls holds the permissions of the items that have their own, by ID.
+	acls kv.Table[storedACL]
+
+	batch *crawl.Batch
+	// visits holds the items to be listed again, each with everything below it.
+	visits *crawl.Outbox[[]tree.Visit]
+	// rechecks holds the IDs whose permissions are to be read again, by due time.
+	rechecks *crawl.Queue[string]
 }
 
-func (s *Source) treeOf(l *library) *tree {
-	return &tree{store: s.store, library: l, prefix: identity.Of(l.ID).String()[:16] + "/", loaded: map[string]*node{}}
-}
-
-func partOf(id string) int { return int(xxh3.HashString(id) % spread) }
-
-func (t *tree) nodes(part int) kv.Table[node] {
-	return shelfOf[node](t.store, "items-"+strconv.Itoa(part))
-}
-
-func (t *tree) index(part int) kv.Table[bool] {
-	return shelfOf[bool](t.store, "children-"+strconv.Itoa(part))
-}
-
-func eachPart(ctx context.Context, do func(ctx context.Context, part int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for part := range spread {
-		group.Go(func() error { return do(ctx, part) })
+func (s *Source) treeOf(lib *library) *libraryTree {
+	prefix, batch := identity.Of(lib.ID).String()[:16]+"/", new(crawl.Batch)
+	return &libraryTree{
+		library: lib,
+		prefix:  prefix,
+		nodes: tree.New(s.store, tree.Layout[node]{
+			Nodes:    nodeShards,
+			Index:    indexShards,
+			Prefix:   prefix,
+			MaxDepth: maxDepth,
+			Parent:   func(n *node) string { return n.Parent },
+			Stale:    func(n *node) bool { return n.Epoch != lib.Epoch },
+			Deleted:  func(n *node) bool { return n.Deleted },
+		}),
+		acls:     table[storedACL](s.store, "rules"),
+		batch:    batch,
+		visits:   crawl.NewOutbox(batch, table[[]tree.Visit](s.store, "visits")),
+		rechecks: crawl.NewQueue(batch, table[string](s.store, "rechecks")),
 	}
-	return group.Wait()
-}
-
-// current returns a loaded node, unless it is left over from an earlier enumeration.
-func (t *tree) current(id string) *node {
-	if n := t.loaded[id]; n != nil && n.Epoch == t.library.Epoch {
-		return n
-	}
-	return nil
-}
-
-func (t *tree) load(ctx context.Context, ids []string) error {
-	var names [spread][]string
-	for _, id := range ids {
-		if _, done := t.loaded[id]; !done {
-			t.loaded[id] = nil
-			names[partOf(id)] = append(names[partOf(id)], t.prefix+id)
-		}
-	}
-	var found [spread][]*node
-	err := eachPart(ctx, func(ctx context.Context, part int) (err error) {
-		if len(names[part]) > 0 {
-			found[part], err = t.nodes(part).Get(ctx, names[part]...)
-		}
-		return err
-	})
-	for part, nodes := range found {
-		for i, n := range nodes {
-			t.loaded[names[part][i][len(t.prefix):]] = n
-		}
-	}
-	return err
-}
-
-// loadAncestors loads the nodes above loaded ones, a level at a time, and
-// returns the IDs of the ancestors that the tree lacks.
-func (t *tree) loadAncestors(ctx context.Context, ids []string) (lacking []string, err error) {
-	seen := map[string]bool{}
-	for len(ids) > 0 {
-		var parents []string
-		for _, id := range ids {
-			if n := t.current(id); n != nil && n.Parent != "" && !n.Binned && !seen[n.Parent] {
-				seen[n.Parent] = true
-				parents = append(parents, n.Parent)
-			}
-		}
-		if err := t.load(ctx, parents); err != nil {
-			return nil, err
-		}
-		for _, id := range parents {
-			if t.current(id) == nil {
-				lacking = append(lacking, id)
-			}
-		}
-		ids = parents
-	}
-	return lacking, nil
 }
 
 // changes are new nodes by ID; nil removes one.
 type changes map[string]*node
 
-// save replaces loaded nodes. The index gains entries before the nodes change
-// and loses them after, so no crash hides a child from its parent.
-func (t *tree) save(ctx context.Context, changed changes) error {
-	var linked, unlinked [spread]map[string]*bool
-	var nodes [spread]map[string]*node
-	for part := range spread {
-		linked[part], unlinked[part], nodes[part] = map[string]*bool{}, map[string]*bool{}, map[string]*node{}
-	}
-	var ruleless []string
-	for id, after := range changed {
-		before := t.loaded[id]
-		if before.hasRules() && !after.hasRules() {
-			ruleless = append(ruleless, id)
-		}
-		if before == nil && after == nil || before != nil && after != nil && *before == *after {
-			continue
-		}
-		nodes[partOf(id)][t.prefix+id] = after
-		if from, to := parentOf(before), parentOf(after); from != to {
-			if from != "" {
-				unlinked[partOf(from)][t.prefix+from+"/"+id] = nil
+// save replaces loaded nodes, and then deletes the ACLs of those that no longer have their own.
+func (t *libraryTree) save(changed changes) crawl.Write {
+	return func(ctx context.Context) error {
+		var inheriting []string
+		for id, after := range changed {
+			before := t.nodes.NodeOrStale(id)
+			if before.hasOwnACL() && !after.hasOwnACL() {
+				inheriting = append(inheriting, id)
 			}
-			if to != "" {
-				linked[partOf(to)][t.prefix+to+"/"+id] = new(true)
+			if same := before == after || before != nil && after != nil && *before == *after; !same {
+				t.nodes.Put(id, after)
 			}
 		}
-	}
-	for _, write := range []func(context.Context, int) error{
-		func(ctx context.Context, part int) error { return t.index(part).Put(ctx, linked[part]) },
-		func(ctx context.Context, part int) error { return t.nodes(part).Put(ctx, nodes[part]) },
-		func(ctx context.Context, part int) error { return t.index(part).Put(ctx, unlinked[part]) },
-	} {
-		if err := eachPart(ctx, write); err != nil {
+		if err := t.nodes.Flush(ctx); err != nil {
 			return err
 		}
+		return t.deleteACLs(inheriting)(ctx)
 	}
-	maps.Copy(t.loaded, changed)
-	return t.forgetRules(ctx, ruleless)
 }
 
-func parentOf(n *node) string {
-	if n == nil {
-		return ""
-	}
-	return n.Parent
-}
-
-// children returns up to limit IDs above after. Some may have moved away.
-func (t *tree) children(ctx context.Context, folder, after string, limit int) ([]string, error) {
-	prefix := t.prefix + folder + "/"
-	entries, err := t.index(partOf(folder)).First(ctx, keyrange.UnderAfter(prefix, after), limit)
-	ids := make([]string, len(entries))
-	for i, entry := range entries {
-		ids[i] = strings.TrimPrefix(entry.Name, prefix)
-	}
-	return ids, err
-}
-
-// prune looks at up to limit nodes of one part, above after, and removes those
+// prune looks at up to limit nodes of one shard, above after, and removes those
 // of earlier enumerations. It returns where to go on, or nothing at the end.
-func (t *tree) prune(ctx context.Context, part int, after string, limit int) (string, error) {
-	entries, err := t.nodes(part).First(ctx, keyrange.UnderAfter(t.prefix, after), limit)
+func (t *libraryTree) prune(ctx context.Context, shard int, after string, limit int) (next string, err error) {
+	items, err := t.nodes.Scan(ctx, shard, after, limit)
 	if err != nil {
 		return "", err
 	}
 	stale := changes{}
-	for _, entry := range entries {
-		if after = strings.TrimPrefix(entry.Name, t.prefix); entry.Value.Epoch != t.library.Epoch {
-			t.loaded[after], stale[after] = &entry.Value, nil
+	for _, item := range items {
+		if item.Node.Epoch != t.library.Epoch {
+			stale[item.ID] = nil
 		}
 	}
-	if len(entries) < limit {
-		after = ""
+	if len(items) == limit {
+		next = items[limit-1].ID
 	}
-	return after, t.save(ctx, stale)
+	return next, t.batch.Commit(ctx, t.save(stale))
 }
 
-// standing is how a node's chain of parents ends.
-type standing int
-
-const (
-	rooted standing = iota
-	binned
-	// adrift chains break off or loop, as they may until a delta's last page.
-	adrift
-)
-
-// maxDepth is twice what fits in SharePoint's 400 characters of path.
-const maxDepth = 400
-
-// located is a node with what follows from its ancestors.
+// located is a node with what follows from its ancestors. It has a path and a
+// reference only if it is rooted. If it is neither rooted nor deleted, its chain
+// of parents breaks off or loops, as it may until a delta's last page.
 type located struct {
-	id       string
-	standing standing
+	id              string
+	rooted, deleted bool
 	// path begins at the host.
-	path  path
-	rules accessRef
+	path path
+	ref  accessRef
 }
+
+func (at located) detached() bool { return !at.rooted && !at.deleted }
 
 // locate follows a node's loaded ancestors to the root.
-func (t *tree) locate(id string) located {
-	var names path
-	rules := accessRef{drive: t.library.ID}
-	ruled := false
-	for at := id; len(names) < maxDepth; {
-		n := t.current(at)
-		if n == nil {
-			break
-		} else if n.Binned {
-			return located{id: id, standing: binned}
-		}
-		if rules.item == "" && n.hasRules() {
-			rules.item = at
-		}
-		if !ruled && n.OwnRules {
-			if ruled = true; at != id {
-				rules.container = at
-			}
-		}
-		if n.Root {
-			slices.Reverse(names)
-			return located{id: id, standing: rooted, path: slices.Concat(t.library.Path, names), rules: rules}
-		}
-		names, at = append(names, n.Name), n.Parent
+func (t *libraryTree) locate(id string) located {
+	chain := t.nodes.Climb(id)
+	if chain.End != tree.Top || !chain.Items[len(chain.Items)-1].Node.Root {
+		return located{id: id, deleted: chain.End == tree.Deleted}
 	}
-	return located{id: id, standing: adrift}
+	ref := accessRef{drive: t.library.ID, item: chain.Nearest((*node).hasOwnACL)}
+	if container := chain.Nearest(func(n *node) bool { return n.OwnACL }); container != id {
+		ref.container = container
+	}
+	names := chain.Path(func(n *node) string { return n.Name })
+	return located{id: id, rooted: true, path: slices.Concat(t.library.Path, names), ref: ref}
 }

@@ -30,8 +30,8 @@ func (w *tenant) storeAsRelease020() {
 	rewrite(ctx, w.t, src.libraries(), func(lib *library) {
 		lib.Method, lib.Link = 0, lib.Link+"&"+url.Values{"$select": {"id,name,size,eTag,parentReference,file,root,deleted,shared"}}.Encode()
 	})
-	for part := range spread {
-		rewrite(ctx, w.t, src.treeOf(&library{}).nodes(part), func(n *node) { n.Edition, n.ETag = editionUnknown, "" })
+	for _, shard := range nodeShards {
+		rewrite(ctx, w.t, kv.NewTable[node](w.env.Store, shard), func(n *node) { n.Edition, n.ETag = editionUnknown, "" })
 	}
 }
 

@@ -21,10 +21,10 @@ func (s *Source) isGone(ctx context.Context, id, name string) (bool, error) {
 // malformed is also how a deleted drive may answer, for ever.
 func malformed(err error) bool { return statusOf(err) == http.StatusBadRequest }
 
-// hasVanished decides about a library that this listing has not met in a site.
+// wasDeleted decides about a library that this listing has not met in a site.
 // Being left out of a list is no proof, since Graph leaves out what the app may
 // not see, and nor is a 400. The two together are.
-func (s *Source) hasVanished(ctx context.Context, lib *library) (bool, error) {
+func (s *Source) wasDeleted(ctx context.Context, lib *library) (bool, error) {
 	if isContainer(lib.Path) {
 		return true, nil
 	}
