@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 )
 
 // binding ties a source without a root to one workspace. Its address names none,
@@ -17,10 +17,13 @@ type binding struct {
 	Credential string `json:"credential"`
 }
 
+const bindingName = "workspace"
+
 // checkWorkspace makes a request only when the token has changed.
 func (l *listing) checkWorkspace(ctx context.Context) error {
-	_, bound, err := scan[binding](ctx, l.tree, bindingShelf, keyrange.Span{})
-	if err != nil || len(bound) > 0 && bound[0].Credential == l.credential {
+	bindings := kv.NewTable[binding](l.src.store, bindingNamespace)
+	bound, err := bindings.One(ctx, bindingName)
+	if err != nil || bound != nil && bound.Credential == l.src.credential {
 		return err
 	}
 	var me struct {
@@ -29,16 +32,15 @@ func (l *listing) checkWorkspace(ctx context.Context) error {
 			Name string `json:"workspace_name"`
 		} `json:"bot"`
 	}
-	if err := l.call(ctx, "users/me", nil, &me); err != nil && !errors.Is(err, errclass.ErrPermanent) && !errors.Is(err, errclass.ErrNotFound) {
+	if err := l.api.call(ctx, "users/me", nil, &me); err != nil && !errors.Is(err, errclass.ErrPermanent) && !errors.Is(err, errclass.ErrNotFound) {
 		return err
 	}
 	switch {
 	case me.Bot.ID == "": // Notion need not say.
-	case len(bound) > 0 && bound[0].ID != me.Bot.ID:
+		return nil
+	case bound != nil && bound.ID != me.Bot.ID:
 		return errclass.Errorf(errclass.ErrPermanent,
-			"the token opens the Notion workspace %.100q, but this source holds %.100q: use a token of that workspace, or give the source a new name", me.Bot.Name, bound[0].Name)
-	default:
-		l.tree.writeFirst(bindingShelf, "workspace", binding{me.Bot.ID, me.Bot.Name, l.credential})
+			"the token opens the Notion workspace %.100q, but this source holds %.100q: use a token of that workspace, or give the source a new name", me.Bot.Name, bound.Name)
 	}
-	return nil
+	return bindings.Set(ctx, bindingName, &binding{me.Bot.ID, me.Bot.Name, l.src.credential})
 }

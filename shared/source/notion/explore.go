@@ -39,7 +39,7 @@ func (l *listing) explore(ctx context.Context, n *node, t *task) (done bool, err
 	case kindDataSource:
 		return l.exploreRows(ctx, n, t)
 	}
-	l.tree.set(n, &n.Explored)
+	l.setFlag(n, &n.Explored)
 	return true, nil
 }
 
@@ -47,8 +47,8 @@ func (l *listing) explore(ctx context.Context, n *node, t *task) (done bool, err
 // Markdown shows them all in one request, so blocks are read only if there are files.
 func (l *listing) explorePage(ctx context.Context, n *node, t *task) (done bool, err error) {
 	if t.Walk == nil || t.Walk.Edited != n.Edited {
-		walk := &blockWalk{Edited: n.Edited, Final: minuteOver(n.Edited, l.now)}
-		text, err := l.markdown(ctx, n.ID)
+		walk := &blockWalk{Edited: n.Edited, Final: minuteOver(n.Edited, l.api.now)}
+		text, err := l.api.markdown(ctx, n.ID)
 		if errors.Is(err, errclass.ErrNotFound) {
 			l.queue(lookUp, n.ref)
 		}
@@ -64,19 +64,19 @@ func (l *listing) explorePage(ctx context.Context, n *node, t *task) (done bool,
 			walk.Pending = []blockListing{{ID: n.ID}}
 		}
 		if walk.Final && !strings.Contains(text, "<synced_block_reference") {
-			l.bodies.offer(n.stamp(), text)
+			l.src.bodies.offer(n.stamp(), text)
 		}
 		t.Walk = walk
 	}
 
 	for w := t.Walk; err == nil && len(w.Pending)+len(w.Originals) > 0; {
 		switch {
-		case l.replies >= stepRequests:
+		case l.api.replies >= stepRequests:
 			return false, nil
 		case len(w.Pending) > 0:
 			err = l.readBlocks(ctx, w)
 		default:
-			if err = l.borrow(ctx, n, w.Originals[0]); err == nil {
+			if err = l.linkCopy(ctx, n, w.Originals[0]); err == nil {
 				w.Originals = w.Originals[1:]
 			}
 		}
@@ -89,7 +89,7 @@ func (l *listing) explorePage(ctx context.Context, n *node, t *task) (done bool,
 	}
 	l.dropFiles(n, n.BlockFiles, t.Walk.Files)
 	n.BlockFiles, n.Explored = t.Walk.Files, t.Walk.Final
-	l.tree.put(n)
+	l.tree.Put(n.ID, n)
 	return true, nil
 }
 
@@ -97,7 +97,7 @@ func (l *listing) explorePage(ctx context.Context, n *node, t *task) (done bool,
 func (l *listing) compareChildren(ctx context.Context, n *node, shown map[ref]bool) error {
 	expected := map[ref]bool{}
 	if n.Folder || len(shown) > 0 {
-		if err := l.tree.children(ctx, n.ID, true, expected); err != nil {
+		if err := l.storedChildren(ctx, n.ID, true, expected); err != nil {
 			return err
 		}
 	}
@@ -107,6 +107,26 @@ func (l *listing) compareChildren(ctx context.Context, n *node, shown map[ref]bo
 				l.queue(lookUp, r)
 			}
 		}
+	}
+	return nil
+}
+
+// storedChildren adds the pages and databases on a page, however deep in its blocks, each
+// with whether it should show there: not if it, or a block around it, has left.
+func (l *listing) storedChildren(ctx context.Context, id string, shows bool, into map[ref]bool) error {
+	for after, more := "", true; more; more = after != "" {
+		children, next, err := l.tree.Children(ctx, id, after, batchSize)
+		if err != nil {
+			return err
+		}
+		for _, child := range children {
+			if n := child.Node; n.Kind != kindBlock {
+				into[n.ref] = shows && n.State == live
+			} else if err := l.storedChildren(ctx, n.ID, shows && n.State == live, into); err != nil {
+				return err
+			}
+		}
+		after = next
 	}
 	return nil
 }
@@ -136,27 +156,6 @@ func (l *listing) readBlocks(ctx context.Context, w *blockWalk) error {
 	}
 	if stored, _ := json.Marshal(w); len(stored) > maxWalkBytes {
 		return errclass.Errorf(errclass.ErrPermanent, "%w", &refusal{text: "it has more than Tidemark can track on one page (about 1,500): move some to a subpage"})
-	}
-	return nil
-}
-
-// borrow links a page to the one that holds the original of a synced block, since
-// an edit there changes this page without touching its time.
-func (l *listing) borrow(ctx context.Context, borrower *node, original ref) error {
-	for at, depth := original, 0; at.ID != "" && at.ID != borrower.ID && depth < maxDepth; depth++ {
-		n, err := l.ancestor(ctx, at)
-		if err != nil {
-			return err
-		}
-		if n.Kind == kindPage {
-			l.tree.writeFirst(linkShelf, borrowerLinks(n.ID)+borrower.ID, borrower.ref)
-			l.tree.set(n, &n.Lends)
-			if !n.Settled {
-				l.queue(later, n.ref)
-			}
-			break
-		}
-		at = n.Parent
 	}
 	return nil
 }

@@ -3,12 +3,13 @@ package notion
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/crawl"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 )
 
 // phase is a part of a listing. They run in this order, leaving out those that do not apply.
@@ -56,62 +57,73 @@ type cursor struct {
 	Sent []string `json:"sent,omitempty"`
 }
 
-func parseCursor(text string) (cursor, error) {
-	if text == "" {
-		return cursor{Version: cursorVersion, Listing: rand.Text()[:12]}, nil
-	}
-	var c cursor
-	if err := json.Unmarshal([]byte(text), &c); err != nil || c.Version != cursorVersion || c.Phase < begin || c.Phase > finished {
-		return c, errclass.Errorf(errclass.ErrCursorExpired, "the stored cursor is not that of a Notion listing")
-	}
-	return c, nil
+var cursors = crawl.Cursors[cursor]{
+	Service: "Notion",
+	Valid:   func(c *cursor) bool { return c.Version == cursorVersion && c.Phase >= begin && c.Phase <= finished },
+}
+
+func newCursor() (cursor, error) {
+	return cursor{Version: cursorVersion, Listing: rand.Text()[:12]}, nil
 }
 
 // listing is one call of ListKeys.
 type listing struct {
-	*api
-	cursor
-	tree *tree
+	src    *Source
+	api    *api
+	cursor *cursor
+	// mark is the one that the listing follows, or empty in a full listing.
 	mark string
-	page source.Page
+	page *source.Page
+
+	// These hold the call's writes until it commits them.
+	batch     crawl.Batch
+	tasks     *crawl.Queue[task]
+	outbox    *crawl.Outbox[notice]
+	tree      *tree.Tree[node]
+	newCopies map[string]*ref
 }
 
 func (l *listing) full() bool { return l.mark == "" }
 
-// ListKeys implements [source.Source]. A call takes one step, which leaves
-// notices in the outbox, and returns what the first of them stand for.
+// ListKeys implements [source.Source].
 func (s *Source) ListKeys(ctx context.Context, request source.ListRequest) (source.Page, error) {
-	c, err := parseCursor(request.Cursor)
-	if err != nil {
-		return source.Page{}, err
+	return cursors.ListKeys(request, newCursor, func(c *cursor, page *source.Page) error {
+		l := &listing{src: s, api: s.api(), cursor: c, mark: request.Since, page: page, tree: s.newTree(), newCopies: map[string]*ref{}}
+		l.tasks = crawl.NewQueue(&l.batch, kv.NewTable[task](s.store, taskNamespace))
+		l.outbox = crawl.NewOutbox(&l.batch, kv.NewTable[notice](s.store, outboxNamespace))
+		return l.nextPage(ctx)
+	})
+}
+
+// nextPage takes one step, which leaves notices in the outbox, and turns the first of them into records.
+func (l *listing) nextPage(ctx context.Context) error {
+	c := l.cursor
+	l.api.now = c.Now
+	if len(c.Sent) > 0 {
+		// This call takes no step: if it added notices, repeating it would remove them.
+		if err := l.outbox.Acknowledge(ctx, c.Sent...); err != nil {
+			return err
+		}
+		c.Sent = nil
+	} else if err := l.step(ctx); err != nil {
+		return err
 	}
-	l := &listing{api: s.api(), cursor: c, tree: newTree(s.store), mark: request.Since}
-	l.now = c.Now
-	// A call that clears notices adds none, or repeating it would clear the new ones.
-	if len(l.Sent) > 0 {
-		err = l.clearSent(ctx)
-	} else if err = l.step(ctx); err == nil {
-		err = l.tree.flush(ctx)
+	if err := l.batch.Commit(ctx, crawl.Put(l.src.copies(), l.newCopies), l.tree.Flush); err != nil {
+		return err
 	}
-	if err == nil {
-		err = l.send(ctx)
+	if err := l.send(ctx); err != nil {
+		return err
 	}
-	if err != nil {
-		return source.Page{}, err
+	if c.Phase == finished && len(c.Sent) == 0 {
+		l.page.Mark = source.TimeMark(c.Began, c.Began)
 	}
-	if l.Phase == finished && len(l.Sent) == 0 {
-		l.page.Mark = source.TimeMark(l.Began, l.Began)
-		return l.page, nil
-	}
-	l.Step, l.Now = l.Step+1, l.now
-	next, err := json.Marshal(l.cursor)
-	l.page.Cursor = string(next)
-	return l.page, err
+	c.Step, c.Now = c.Step+1, l.api.now
+	return nil
 }
 
 func (l *listing) step(ctx context.Context) (err error) {
 	over := true
-	switch l.Phase {
+	switch l.cursor.Phase {
 	case begin:
 		err = l.begin(ctx)
 	case resume:
@@ -129,34 +141,36 @@ func (l *listing) step(ctx context.Context) (err error) {
 	case audit:
 		over, err = l.audit(ctx)
 	}
-	for over && l.Phase < finished {
-		l.Phase, l.Position = l.Phase+1, ""
+	for over && l.cursor.Phase < finished {
+		l.cursor.Phase, l.cursor.Position = l.cursor.Phase+1, ""
 		over = !l.applies()
 	}
 	return err
 }
 
 func (l *listing) applies() bool {
-	switch l.Phase {
+	switch l.cursor.Phase {
 	case searchTrash:
 		return !l.full()
 	case searchOldest, searchDataSources:
-		return l.Capped
+		return l.cursor.Capped
 	case audit, workAgain:
 		return l.full()
 	}
 	return true
 }
 
-func (l *listing) begin(ctx context.Context) (err error) {
-	l.bodies.clear()
-	if l.First, err = l.tree.empty(ctx); err != nil {
+func (l *listing) begin(ctx context.Context) error {
+	l.src.bodies.clear()
+	stored, err := l.tree.Scan(ctx, 0, "", 1)
+	if err != nil {
 		return err
 	}
-	if l.root == "" {
+	l.cursor.First = len(stored) == 0
+	if l.src.root == "" {
 		return l.checkWorkspace(ctx)
 	}
-	known, err := l.tree.get(ctx, l.root)
+	known, err := l.tree.Get(ctx, l.src.root)
 	if err != nil {
 		return err
 	}
@@ -164,11 +178,11 @@ func (l *listing) begin(ctx context.Context) (err error) {
 	if known != nil {
 		likely = known.Kind
 	}
-	o, err := l.getRoot(ctx, likely)
+	o, err := l.api.getRoot(ctx, likely)
 	if err != nil {
 		return err
 	}
-	root := l.nodeOf(o)
+	root := l.api.nodeOf(o)
 	if !l.full() && known != nil && known.facts == root.facts {
 		return nil
 	}
@@ -177,33 +191,34 @@ func (l *listing) begin(ctx context.Context) (err error) {
 
 // resume turns a batch of postponed tasks into current ones.
 func (l *listing) resume(ctx context.Context) (over bool, err error) {
-	names, tasks, err := scan[task](ctx, l.tree, taskShelf, keyrange.Under(string(later)))
-	for i, t := range tasks {
-		l.queue(confirm, t.ref)
-		l.tree.writeLast(taskShelf, names[i], nil)
+	tasks, err := l.tasks.Next(ctx, keyrange.Under(string(later)), batchSize)
+	for _, t := range tasks {
+		l.queue(confirm, t.Value.ref)
+		l.tasks.Finish(t.Name)
 	}
 	return len(tasks) < batchSize, err
 }
 
-// remembered is how long full listings ask after something that was unshared, in
+// keepUnshared is how long full listings ask after something that was unshared, in
 // case it is shared again and search does not say so.
-const remembered = 90 * 24 * time.Hour
+const keepUnshared = 90 * 24 * time.Hour
 
 // audit goes through a batch of the tree. Search proves no absence, so whatever
 // the listing has not met is looked up.
 func (l *listing) audit(ctx context.Context) (over bool, err error) {
-	ids, nodes, err := scan[*node](ctx, l.tree, nodeShelf, keyrange.Span{After: l.Position})
+	items, err := l.tree.Scan(ctx, 0, l.cursor.Position, batchSize)
 	if err != nil {
 		return false, err
 	}
-	for i, n := range nodes {
-		l.Position = ids[i]
+	for _, item := range items {
+		n := item.Node
+		l.cursor.Position = n.ID
 		switch {
-		case n.Seen == l.Listing:
-		case n.State == trashed, n.State == unshared && l.Began.Sub(n.Left) > remembered:
-			l.tree.forget(n)
+		case n.Seen == l.cursor.Listing:
+		case n.State == trashed, n.State == unshared && l.cursor.Began.Sub(n.Left) > keepUnshared:
+			l.tree.Put(n.ID, nil)
 		case n.State == unshared:
-			parent, err := l.tree.get(ctx, n.Parent.ID)
+			parent, err := l.tree.Get(ctx, n.Parent.ID)
 			if err != nil {
 				return false, err
 			}
@@ -218,5 +233,5 @@ func (l *listing) audit(ctx context.Context) (over bool, err error) {
 			l.queue(lookUp, n.ref)
 		}
 	}
-	return len(nodes) < batchSize, nil
+	return len(items) < batchSize, nil
 }

@@ -122,9 +122,9 @@ func shownChildren(text string) map[ref]bool {
 	return children
 }
 
-// handover passes the Markdown that a listing had to read to a GetValue in the
+// bodyCache passes the Markdown that a listing had to read to a GetValue in the
 // same process, which saves a third of the requests of a first sync.
-type handover struct {
+type bodyCache struct {
 	mutex sync.Mutex
 	texts map[identity.Hash]string // by stamp
 	bytes int
@@ -132,7 +132,7 @@ type handover struct {
 
 const handoverBytes = 16 << 20
 
-func (h *handover) offer(stamp identity.Hash, text string) {
+func (h *bodyCache) offer(stamp identity.Hash, text string) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if _, held := h.texts[stamp]; held || h.bytes+weight(text) > handoverBytes {
@@ -145,7 +145,7 @@ func (h *handover) offer(stamp identity.Hash, text string) {
 	h.bytes += weight(text)
 }
 
-func (h *handover) take(stamp identity.Hash) (string, bool) {
+func (h *bodyCache) take(stamp identity.Hash) (string, bool) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	text, held := h.texts[stamp]
@@ -156,7 +156,7 @@ func (h *handover) take(stamp identity.Hash) (string, bool) {
 	return text, held
 }
 
-func (h *handover) clear() {
+func (h *bodyCache) clear() {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	h.texts, h.bytes = nil, 0

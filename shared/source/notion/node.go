@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 )
 
 type state string
@@ -48,18 +49,18 @@ type node struct {
 
 	// Seen is the last listing that had the facts from Notion.
 	Seen string `json:"seen,omitempty"`
-	// Settled says that they were read after the minute of the edit.
-	Settled bool `json:"settled,omitempty"`
+	// Final says that they were read after the minute of the edit.
+	Final bool `json:"settled,omitempty"`
 	// Explored says that the children and files, as of Edited, are known.
 	Explored bool `json:"explored,omitempty"`
 	// Listed says that the engine may have heard of the page.
 	Listed bool `json:"listed,omitempty"`
 	// Folder says that a path has led through the node.
 	Folder bool `json:"folder,omitempty"`
-	// Lends says that other pages show synced copies of this one's blocks.
-	Lends bool `json:"lends,omitempty"`
-	// Borrowed changes whenever a page that lends to this one does.
-	Borrowed string `json:"borrowed,omitempty"`
+	// HasCopies says that other pages show synced copies of this one's blocks.
+	HasCopies bool `json:"lends,omitempty"`
+	// CopyVersion changes whenever a page does from which this one shows a synced copy.
+	CopyVersion string `json:"borrowed,omitempty"`
 	// Left is when the node stopped being live.
 	Left time.Time `json:"left,omitzero"`
 
@@ -73,7 +74,7 @@ func minuteOver(edited int64, now time.Time) bool { return now.Unix() >= edited+
 // nodeOf describes an object from the latest reply.
 func (a *api) nodeOf(o *object) *node {
 	n := &node{ref: o.ref(), facts: facts{Parent: o.Parent.ref(), Edited: o.Edited.Unix()}}
-	n.Settled = minuteOver(n.Edited, a.now)
+	n.Final = minuteOver(n.Edited, a.now)
 	if o.InTrash {
 		n.State = trashed
 	}
@@ -104,7 +105,7 @@ func (a *api) nodeOf(o *object) *node {
 func (a *api) getNode(ctx context.Context, r ref) (*node, error) {
 	o, err := a.get(ctx, r)
 	if errors.Is(err, errclass.ErrNotFound) {
-		return &node{ref: r, facts: facts{State: unshared}, Settled: true}, nil
+		return &node{ref: r, facts: facts{State: unshared}, Final: true}, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -121,31 +122,26 @@ type place struct {
 	folder, within string
 }
 
-const maxDepth = 256
-
 // locate follows a node's ancestors, which find supplies, or gives as nil.
 //
 // An ancestor that is no longer shared keeps its place in the paths of a whole
 // workspace, so that access rules go on applying. It cannot vouch for a root.
-func (s *Source) locate(n *node, find func(ref) (*node, error)) (place, error) {
+func (s *Source) locate(nodes *tree.Tree[node], n *node, find func(ref) (*node, error)) (place, error) {
 	inside := n.State == live
-	var titles []string
-	at := n
-	for depth := 0; at.Parent != (ref{}); depth++ {
-		if depth == maxDepth {
-			return place{circular: true}, nil
-		}
-		var err error
-		if at, err = find(at.Parent); at == nil {
-			return place{}, err
-		}
-		inside = inside && (at.State == live || at.State == unshared && s.root == "")
-		if at.ID != s.root {
-			titles = append(titles, at.Title)
-		}
+	chain, err := nodes.ClimbWith(tree.Item[node]{ID: n.ID, Node: n}, func(child *node) (*node, error) { return find(child.Parent) })
+	if err != nil || chain.End != tree.Top {
+		return place{circular: chain.End == tree.Circular}, err
 	}
-	slices.Reverse(titles)
-	p := place{inside: inside && (s.root == "" || at.ID == s.root), folder: path.Join(titles...)}
+	top := chain.Items[len(chain.Items)-1]
+	ancestors := tree.Chain[node]{Items: chain.Items[1:]}
+	cutOff := ancestors.Nearest(func(a *node) bool { return a.State == trashed || a.State == unshared && s.root != "" })
+	titles := ancestors.Path(func(a *node) string {
+		if a.ID == s.root {
+			return ""
+		}
+		return a.Title
+	})
+	p := place{inside: inside && cutOff == "" && (s.root == "" || top.ID == s.root), folder: path.Join(titles...)}
 	if n.ID != s.root {
 		p.within = path.Join(p.folder, n.Title)
 	}
@@ -155,7 +151,7 @@ func (s *Source) locate(n *node, find func(ref) (*node, error)) (place, error) {
 func (n *node) files() []file { return slices.Concat(n.PropertyFiles, n.BlockFiles) }
 
 func (n *node) stamp() identity.Hash {
-	return identity.OfFields(n.ID, n.modified().String(), n.Details.String(), n.Borrowed)
+	return identity.OfFields(n.ID, n.modified().String(), n.Details.String(), n.CopyVersion)
 }
 
 func (n *node) modified() time.Time { return time.Unix(n.Edited, 0).UTC() }

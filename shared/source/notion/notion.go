@@ -51,7 +51,7 @@ type Source struct {
 	maxSize int64
 	// credential tells tokens apart without revealing them.
 	credential string
-	bodies     handover
+	bodies     bodyCache
 }
 
 var (

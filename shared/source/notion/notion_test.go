@@ -177,7 +177,7 @@ func FuzzCursor(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		c, err := parseCursor(text)
+		c, err := cursors.Decode(text)
 		if err != nil && !errors.Is(err, errclass.ErrCursorExpired) || err == nil && (c.Phase < begin || c.Phase > finished) {
 			t.Errorf("%q gave %+v, %v", text, c, err)
 		}

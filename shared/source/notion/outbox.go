@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
-	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -25,16 +24,7 @@ type notice struct {
 }
 
 func (l *listing) notify(n notice) {
-	l.tree.writeFirst(outboxShelf, n.Page+n.DroppedFile+"/"+n.Gap, n)
-}
-
-func (l *listing) clearSent(ctx context.Context) error {
-	entries := make([]kv.Entry, len(l.Sent))
-	for i, name := range l.Sent {
-		entries[i].Name = name
-	}
-	l.Sent = nil
-	return l.store.Put(ctx, outboxShelf, entries...)
+	l.outbox.Add(n.Page+n.DroppedFile+"/"+n.Gap, n)
 }
 
 // pageRecords is where a page stops taking on notices.
@@ -44,25 +34,25 @@ const pageRecords = 2000
 func (l *listing) send(ctx context.Context) error {
 	// A record cannot be taken back, and any task may yet show that an ancestor has
 	// moved. Only a first listing has no stale ancestors, and lets fetching begin.
-	if l.Phase < finished && !l.First {
+	if l.cursor.Phase < finished && !l.cursor.First {
 		return nil
 	}
-	names, notices, err := scan[notice](ctx, l.tree, outboxShelf, keyrange.Span{})
+	notices, err := l.outbox.Next(ctx, keyrange.Span{}, batchSize)
 	if err != nil {
 		return err
 	}
 	ids := make([]string, len(notices))
 	for i, n := range notices {
-		ids[i] = n.Page
+		ids[i] = n.Value.Page
 	}
-	if err := l.tree.load(ctx, ids...); err != nil {
+	if _, err := l.tree.LoadAncestors(ctx, ids...); err != nil {
 		return err
 	}
 	for i := 0; i < len(notices) && len(l.page.Records) < pageRecords; i++ {
-		if err := l.add(ctx, notices[i]); err != nil {
+		if err := l.add(ctx, notices[i].Value); err != nil {
 			return err
 		}
-		l.Sent = append(l.Sent, names[i])
+		l.cursor.Sent = append(l.cursor.Sent, notices[i].Name)
 	}
 	return nil
 }
@@ -76,7 +66,7 @@ func (l *listing) add(ctx context.Context, about notice) error {
 		l.page.Gaps = append(l.page.Gaps, source.Gap{Prefix: about.Gap, Err: err})
 		return nil
 	}
-	n := l.tree.nodes[about.Page]
+	n := l.tree.Node(about.Page)
 	if n == nil {
 		return nil
 	}
@@ -86,7 +76,7 @@ func (l *listing) add(ctx context.Context, about notice) error {
 		}
 		return nil
 	}
-	at, err := l.locate(n, l.tree.finder(ctx))
+	at, err := l.locateStored(ctx, n)
 	switch {
 	case err != nil:
 		return err

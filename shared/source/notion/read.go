@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 )
 
 // document is a page, or one of its files, as it is now.
@@ -53,7 +54,7 @@ func (s *Source) GetValue(ctx context.Context, key string) (source.Value, error)
 	if list := propertyList(properties); list != "" {
 		text = list + "\n" + text
 	}
-	if !found.node.Settled {
+	if !found.node.Final {
 		found.record.Stamp = identity.Hash{} // Another edit within this minute would not show.
 	}
 	return source.Value{Record: found.record, ContentType: "text/markdown", Body: io.NopCloser(strings.NewReader(text))}, nil
@@ -72,13 +73,13 @@ func (a *api) find(ctx context.Context, key string) (document, error) {
 	if n.State == trashed {
 		return document{}, errclass.Errorf(errclass.ErrNotFound, "page %s is in the trash", pageID)
 	}
-	tree := newTree(a.store)
-	if stored, err := tree.get(ctx, pageID); err != nil {
+	nodes := a.newTree()
+	if stored, err := nodes.Get(ctx, pageID); err != nil {
 		return document{}, err
 	} else if stored != nil {
-		n.Borrowed = stored.Borrowed
+		n.CopyVersion = stored.CopyVersion
 	}
-	at, err := a.place(ctx, n, tree)
+	at, err := a.place(ctx, n, nodes)
 	if err != nil {
 		return document{}, err
 	}
@@ -94,17 +95,17 @@ func (a *api) find(ctx context.Context, key string) (document, error) {
 
 // place takes a page's path from the tree, so as to agree with the listing. The
 // tree may be behind, so only Notion can say that the page is outside.
-func (a *api) place(ctx context.Context, n *node, tree *tree) (place, error) {
+func (a *api) place(ctx context.Context, n *node, nodes *tree.Tree[node]) (place, error) {
 	usedTree := false
-	at, err := a.locate(n, func(r ref) (*node, error) {
-		if stored, err := tree.get(ctx, r.ID); stored != nil || err != nil {
+	at, err := a.locate(nodes, n, func(r ref) (*node, error) {
+		if stored, err := nodes.Get(ctx, r.ID); stored != nil || err != nil {
 			usedTree = true
 			return stored, err
 		}
 		return a.getNode(ctx, r)
 	})
 	if err == nil && !at.inside && usedTree {
-		at, err = a.locate(n, func(r ref) (*node, error) { return a.getNode(ctx, r) })
+		at, err = a.locate(nodes, n, func(r ref) (*node, error) { return a.getNode(ctx, r) })
 	}
 	switch {
 	case err != nil || at.inside:

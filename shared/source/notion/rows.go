@@ -102,7 +102,7 @@ func (l *listing) exploreRows(ctx context.Context, n *node, t *task) (done bool,
 	if t.Query == nil {
 		t.Query = new(rowQuery)
 	}
-	for !done && l.replies < stepRequests {
+	for !done && l.api.replies < stepRequests {
 		rows, err := readList[object](ctx, l.api, n.path()+"/query", t.Query.request())
 		switch {
 		case errors.Is(err, errclass.ErrNotFound):
@@ -126,7 +126,7 @@ func (l *listing) exploreRows(ctx context.Context, n *node, t *task) (done bool,
 		}
 	}
 	if done {
-		l.tree.set(n, &n.Explored)
+		l.setFlag(n, &n.Explored)
 	}
 	return done, nil
 }
@@ -138,7 +138,7 @@ func (l *listing) observeRows(ctx context.Context, rows []object) error {
 	for i := range rows {
 		if row := &rows[i]; row.partial() {
 			l.queue(confirm, row.ref())
-		} else if err := l.observe(ctx, l.nodeOf(row)); err != nil {
+		} else if err := l.observe(ctx, l.api.nodeOf(row)); err != nil {
 			return err
 		}
 	}

@@ -8,31 +8,31 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
-// reach returns the earliest edit time, in Unix seconds, that the listing after a
+// relistFrom returns the earliest edit time, in Unix seconds, that the listing after a
 // mark lists again. Beyond the overlap it allows for rounding and for one more
 // minute, in which a read may have come too early to be final.
-func (l *listing) reach(mark string) (int64, error) {
-	from, err := source.ListFrom(mark, l.Began, l.overlap)
+func (l *listing) relistFrom(mark string) (int64, error) {
+	from, err := source.ListFrom(mark, l.cursor.Began, l.src.overlap)
 	return from.Add(-time.Minute).Truncate(time.Minute).Unix(), err
 }
 
 // searchPage takes in one page of a search, and reports whether to stop.
 func (l *listing) searchPage(ctx context.Context, request searchRequest) (over bool, err error) {
-	request.Cursor = l.Position
-	found, err := l.search(ctx, request)
+	request.Cursor = l.cursor.Position
+	found, err := l.api.search(ctx, request)
 	if request.Filter.InTrash && refused(err) {
 		l.page.Warnings = append(l.page.Warnings, "trashed pages stay until the next sweep: "+err.Error())
 		return true, nil
 	} else if err != nil {
 		return false, err
 	}
-	if l.Began.IsZero() {
-		l.Began = l.now
-		if len(found.Results) == 0 && found.Next == "" && l.root == "" {
+	if l.cursor.Began.IsZero() {
+		l.cursor.Began = l.api.now
+		if len(found.Results) == 0 && found.Next == "" && l.src.root == "" {
 			l.page.Warnings = append(l.page.Warnings, nothingShared)
 		}
 	}
-	from, err := l.reach(l.mark)
+	from, err := l.relistFrom(l.mark)
 	if err != nil {
 		return false, err
 	}
@@ -46,20 +46,20 @@ func (l *listing) searchPage(ctx context.Context, request searchRequest) (over b
 	for i := range found.Results {
 		o := &found.Results[i]
 		recent := o.partial() || o.Edited.Unix() >= from
-		news, err := l.consider(ctx, o, recent)
+		isNew, err := l.consider(ctx, o, recent)
 		if err != nil {
 			return false, err
 		}
-		pastMark, lateEdits = !recent, lateEdits || news && !recent
+		pastMark, lateEdits = !recent, lateEdits || isNew && !recent
 	}
 	if pastMark && !lateEdits {
 		return true, nil
 	}
-	if found.capped() && found.Next == "" && !pastMark && l.Phase == searchNewest && !l.full() {
+	if found.capped() && found.Next == "" && !pastMark && l.cursor.Phase == searchNewest && !l.full() {
 		return false, errclass.Errorf(errclass.ErrCursorExpired, "more pages changed than Notion's search will show")
 	}
-	l.Capped = l.Capped || found.capped() && l.full()
-	l.Position = found.Next
+	l.cursor.Capped = l.cursor.Capped || found.capped() && l.full()
+	l.cursor.Position = found.Next
 	return found.Next == "", nil
 }
 
@@ -68,29 +68,29 @@ func (l *listing) loadResults(ctx context.Context, results []object) error {
 	for i := range results {
 		ids[i] = results[i].ID
 	}
-	return l.tree.load(ctx, ids...)
+	return l.tree.Load(ctx, ids...)
 }
 
 // consider weighs one search result, and reports whether it is news to this
 // listing. The index may be behind the tree, so a result is believed only where
 // it agrees or is newer; otherwise Notion is asked.
-func (l *listing) consider(ctx context.Context, o *object, recent bool) (news bool, err error) {
-	known, found := l.tree.nodes[o.ID], l.nodeOf(o)
+func (l *listing) consider(ctx context.Context, o *object, recent bool) (isNew bool, err error) {
+	known, found := l.tree.Node(o.ID), l.api.nodeOf(o)
 	switch {
 	case o.InTrash && (known == nil || known.State != live):
 		return false, nil
 	case o.partial() || o.InTrash:
 	case known == nil, known.State == live && found.Edited > known.Edited:
 		return true, l.observe(ctx, found)
-	case !known.Settled && known.Seen != l.Listing:
+	case !known.Final && known.Seen != l.cursor.Listing:
 		// The result may agree only because it misses a rename in the same minute.
 	case known.facts == found.facts:
 		// A repeated call finds its own changes in the tree.
-		news = known.Seen == l.Listing && known.ID != l.root
+		isNew = known.Seen == l.cursor.Listing && known.ID != l.src.root
 		if recent {
 			err = l.observe(ctx, found)
 		}
-		return news, err
+		return isNew, err
 	case known.Kind == kindPage && known.sameButForDetails(found.facts):
 		// Formulas such as now() differ at every read, in every row. Taking them for
 		// late edits would fetch the whole database each time, so they wait for its query.

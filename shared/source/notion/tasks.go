@@ -3,7 +3,6 @@ package notion
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -41,7 +40,7 @@ type task struct {
 }
 
 func (l *listing) queue(j job, subject ref) {
-	l.tree.writeFirst(taskShelf, string(j)+subject.ID, task{ref: subject})
+	l.tasks.Add(string(j)+subject.ID, task{ref: subject})
 }
 
 // A call stops taking on work after this much, so that fetching can begin and a
@@ -53,38 +52,35 @@ const (
 
 // work does a batch of the most urgent job, and reports whether none was left.
 func (l *listing) work(ctx context.Context) (over bool, err error) {
-	names, tasks, err := scan[task](ctx, l.tree, taskShelf, keyrange.Span{Through: string(later)})
+	tasks, err := l.tasks.Next(ctx, keyrange.Span{Through: string(later)}, batchSize)
 	if err != nil || len(tasks) == 0 {
 		return true, err
 	}
-	current := job(names[0][:1])
+	current := job(tasks[0].Name[:1])
 	var ids []string
-	for i, name := range names {
-		if strings.HasPrefix(name, string(current)) {
-			ids = append(ids, tasks[i].ID)
+	for _, t := range tasks {
+		if strings.HasPrefix(t.Name, string(current)) {
+			ids = append(ids, t.Value.ID)
 		}
 	}
-	if err := l.tree.load(ctx, ids...); err != nil {
+	if _, err := l.tree.LoadAncestors(ctx, ids...); err != nil {
 		return false, err
 	}
-	for i, began := 0, time.Now(); i < len(ids) && l.replies < stepRequests && time.Since(began) < stepTime; i++ {
-		t := &tasks[i]
-		l.tree.writeLast(taskShelf, names[i], nil)
+
+	began := time.Now()
+	more := func() bool { return l.api.replies < stepRequests && time.Since(began) < stepTime }
+	completed, err := l.tasks.Work(tasks[:len(ids)], more, func(t *task) (bool, error) {
 		done, err := l.do(ctx, current, t)
 		if refused(err) {
 			l.postpone(t.ref, t.ID, err)
-			continue
+			return true, nil
 		}
-		if done && err == nil {
-			continue
-		}
-		l.tree.writeLast(taskShelf, names[i], t)
-		if _, throttled := errors.AsType[*errclass.ThrottledError](err); throttled && (i > 0 || l.replies > 0) {
-			return false, nil // What was done is kept; the next call meets the wait.
-		}
-		return false, err
+		return done, err
+	})
+	if _, throttled := errclass.ThrottledFor(err); throttled && (completed > 0 || l.api.replies > 0) {
+		return false, nil // Keep what was done. The next call meets the wait.
 	}
-	return false, nil
+	return false, err
 }
 
 // postpone reports that the keys under a prefix could not be listed, and has the next listing try again.
@@ -94,9 +90,9 @@ func (l *listing) postpone(subject ref, prefix string, err error) {
 }
 
 func (l *listing) do(ctx context.Context, j job, t *task) (done bool, err error) {
-	n := l.tree.nodes[t.ID]
+	n := l.tree.Node(t.ID)
 	switch {
-	case j == confirm && n != nil && n.Seen == l.Listing:
+	case j == confirm && n != nil && n.Seen == l.cursor.Listing:
 		return true, nil
 	case j == confirm, j == lookUp:
 		_, err := l.lookUp(ctx, t.ref)
@@ -109,22 +105,22 @@ func (l *listing) do(ctx context.Context, j job, t *task) (done bool, err error)
 	case j == relist:
 		return l.relist(ctx, n, t)
 	case j == refresh:
-		return l.refresh(ctx, n, t)
+		return l.refreshCopies(ctx, n, t)
 	}
 	return l.visit(ctx, n, t)
 }
 
 func (l *listing) lookUp(ctx context.Context, r ref) (*node, error) {
-	found, err := l.getNode(ctx, r)
+	found, err := l.api.getNode(ctx, r)
 	if err == nil {
 		err = l.observe(ctx, found)
 	}
-	return l.tree.nodes[r.ID], err
+	return l.tree.Node(r.ID), err
 }
 
 // observe takes what Notion says into the tree, and queues what follows from it.
 func (l *listing) observe(ctx context.Context, found *node) error {
-	n, err := l.tree.get(ctx, found.ID)
+	n, err := l.tree.Get(ctx, found.ID)
 	if err != nil {
 		return err
 	}
@@ -139,56 +135,50 @@ func (l *listing) observe(ctx context.Context, found *node) error {
 		found.State = unshared
 	}
 	for _, r := range found.dataSources {
-		if child, err := l.tree.get(ctx, r.ID); err != nil {
+		if child, err := l.tree.Get(ctx, r.ID); err != nil {
 			return err
 		} else if child == nil || child.State != live {
 			l.queue(lookUp, r)
 		}
 	}
 	was, is := n.facts, found.facts
-	if was == is && n.Seen == l.Listing {
+	if was == is && n.Seen == l.cursor.Listing {
 		return nil
 	}
 
-	if was.Parent != is.Parent {
-		l.tree.writeLast(linkShelf, childLinks(was.Parent.ID)+n.ID, nil)
-		l.tree.writeFirst(linkShelf, childLinks(is.Parent.ID)+n.ID, found.ref)
-	}
 	if n.Folder && (was.Parent != is.Parent || was.Title != is.Title || was.State != is.State) {
 		l.queue(relist, n.ref)
 	}
 	edited := was.Edited != is.Edited || was.State != is.State
-	if n.Lends && (edited || !n.Settled) {
+	if n.HasCopies && (edited || !n.Final) {
 		l.queue(refresh, n.ref)
 	}
 	if was.State != is.State {
-		n.Left = l.now
+		n.Left = l.api.now
 	}
 	if n.Kind == kindDataSource {
 		if known && was != is {
 			l.queue(lookUp, is.Parent)
 		}
 		// Between full listings, search shows the rows that change.
-		edited = was.State != is.State || l.full() && n.Seen != l.Listing
+		edited = was.State != is.State || l.full() && n.Seen != l.cursor.Listing
 	}
 	l.dropFiles(n, n.PropertyFiles, found.PropertyFiles)
 	n.ref, n.facts, n.PropertyFiles = found.ref, is, found.PropertyFiles
-	n.Seen, n.Settled, n.Explored = l.Listing, found.Settled, n.Explored && !edited
-	l.tree.put(n)
+	n.Seen, n.Final, n.Explored = l.cursor.Listing, found.Final, n.Explored && !edited
+	l.tree.Put(n.ID, n)
 	l.queue(visit, n.ref)
 	return nil
 }
 
 func (l *listing) relist(ctx context.Context, n *node, t *task) (done bool, err error) {
-	at, err := l.locate(n, l.tree.finder(ctx))
+	at, err := l.locateStored(ctx, n)
 	if err != nil || at.circular {
 		return true, err // The move that opens the ring relists it.
 	}
-	children, next, err := l.tree.linked(ctx, childLinks(n.ID), t.After)
-	for _, child := range children {
-		if child.Parent.ID != n.ID {
-			continue
-		}
+	children, next, err := l.tree.Children(ctx, n.ID, t.After, batchSize)
+	for _, item := range children {
+		child := item.Node
 		// A child may have moved away before its parent left, or be shared in its own right.
 		if n.State != live || child.State != live {
 			l.queue(lookUp, child.ref)
@@ -202,34 +192,23 @@ func (l *listing) relist(ctx context.Context, n *node, t *task) (done bool, err 
 	return next == "", err
 }
 
-func (l *listing) refresh(ctx context.Context, lender *node, t *task) (done bool, err error) {
-	borrowers, next, err := l.tree.linked(ctx, borrowerLinks(lender.ID), t.After)
-	for _, n := range borrowers {
-		n.Borrowed = fmt.Sprint(l.Listing, l.Step)
-		l.tree.put(n)
-		l.queue(visit, n.ref)
-	}
-	t.After = next
-	return next == "", err
-}
-
 // ancestor returns a node that a path leads through. Some are believed only on
 // this listing's word: one that would cut the path off, and a toggle or column,
 // which can move to another page unseen by search.
 func (l *listing) ancestor(ctx context.Context, r ref) (*node, error) {
-	n, err := l.tree.get(ctx, r.ID)
-	if err == nil && (n == nil || n.Seen != l.Listing && (n.State != live || n.Kind == kindBlock)) {
+	n, err := l.tree.Get(ctx, r.ID)
+	if err == nil && (n == nil || n.Seen != l.cursor.Listing && (n.State != live || n.Kind == kindBlock)) {
 		n, err = l.lookUp(ctx, r)
 	}
 	if err != nil {
 		return nil, err
 	}
-	l.tree.set(n, &n.Folder)
+	l.setFlag(n, &n.Folder)
 	return n, nil
 }
 
 func (l *listing) visit(ctx context.Context, n *node, t *task) (done bool, err error) {
-	at, err := l.locate(n, func(r ref) (*node, error) { return l.ancestor(ctx, r) })
+	at, err := l.src.locate(l.tree, n, func(r ref) (*node, error) { return l.ancestor(ctx, r) })
 	if err != nil {
 		return false, err
 	}
@@ -239,9 +218,9 @@ func (l *listing) visit(ctx context.Context, n *node, t *task) (done bool, err e
 	switch {
 	case !at.inside && n.Explored:
 		n.Explored = false // Search does not show what happens under the trash.
-		l.tree.put(n)
+		l.tree.Put(n.ID, n)
 	case !at.inside, n.Explored:
-	case n.Seen != l.Listing:
+	case n.Seen != l.cursor.Listing:
 		l.queue(confirm, n.ref) // That visits it again.
 		return true, nil
 	default:
@@ -253,14 +232,14 @@ func (l *listing) visit(ctx context.Context, n *node, t *task) (done bool, err e
 		return true, nil
 	}
 	if at.inside {
-		l.tree.set(n, &n.Listed)
+		l.setFlag(n, &n.Listed)
 	}
 	if n.Listed {
 		l.notify(notice{Page: n.ID})
 	}
 	// The next listing lists a recent page again, whether or not search shows it.
-	from, err := l.reach(source.TimeMark(l.Began, l.Began))
-	if at.inside && (!n.Explored || n.Edited >= from) || n.Lends && !n.Settled {
+	from, err := l.relistFrom(source.TimeMark(l.cursor.Began, l.cursor.Began))
+	if at.inside && (!n.Explored || n.Edited >= from) || n.HasCopies && !n.Final {
 		l.queue(later, n.ref)
 	}
 	return true, err
