@@ -24,7 +24,7 @@ func (s *Source) Check(ctx context.Context) (advice []string, err error) {
 	for _, repo := range found.repositories {
 		hasPrivate = hasPrivate || repo.Visibility != "PUBLIC"
 		for _, stage := range s.stages {
-			if err := s.obstacle(repo, stage); err != nil {
+			if err := s.surveyError(repo, stage); err != nil {
 				return nil, err
 			}
 		}

@@ -12,11 +12,11 @@ const maxRecount = 5000
 
 // observation is what a survey says about one stage of one repository.
 type observation struct {
-	// Shape covers what all of the stage's records share, such as the visibility.
-	Shape identity.Hash
-	// Pulse changes with any of its documents. Zero is "cannot tell".
-	Pulse  identity.Hash
-	Public bool
+	// Common covers what all of the stage's records share, such as the visibility.
+	Common identity.Hash `json:"Shape"`
+	// Activity changes with any of its documents. Zero is "cannot tell".
+	Activity identity.Hash `json:"Pulse"`
+	Public   bool
 	// Count is the number of issues or pull requests.
 	Count int
 	Clock interval
@@ -24,9 +24,9 @@ type observation struct {
 
 // checkpoint is the observation that a stage was last listed for.
 //
-// It is written before the stage is listed, and holds only once its listing
+// It is written before the stage is listed, and is confirmed only once its listing
 // has ended, which a later listing knows from its mark. Until then it says what
-// is still owed. So a listing may be repeated or abandoned at any point.
+// is still pending. So a listing may be repeated or abandoned at any point.
 type checkpoint struct {
 	observation
 	// Listing is the number of the listing that wrote it, or 0 if the stage failed.
@@ -44,27 +44,27 @@ type listing struct{ Number, Since int64 }
 
 // plan decides whether a stage is due, and how far back it is to be listed.
 // Recent is its most recently changed issues or pull requests.
-func (l listing) plan(last checkpoint, now observation, recent []sighting, overlap time.Duration) (next checkpoint, due bool) {
-	holds := last.Listing != 0 && last.Listing <= l.Since
+func (l listing) plan(last checkpoint, now observation, recent []recentThread, overlap time.Duration) (next checkpoint, due bool) {
+	confirmed := last.Listing != 0 && last.Listing <= l.Since
 	next = checkpoint{observation: now, Listing: l.Number, Since: l.Since}
-	next.Exposed = !now.Public && (last.Public || last.Exposed && !holds)
+	next.Exposed = !now.Public && (last.Public || last.Exposed && !confirmed)
 
 	from := last.Clock.Earliest.Add(-overlap)
 	switch clockWentBack := from.After(now.Clock.Latest); {
-	case l.Since == 0, l.Since < last.Since, now.Shape != last.Shape, clockWentBack:
-	case !holds:
+	case l.Since == 0, l.Since < last.Since, now.Common != last.Common, clockWentBack:
+	case !confirmed:
 		next.From = last.From
-	case now.Pulse == last.Pulse && !now.Pulse.IsZero():
+	case now.Activity == last.Activity && !now.Activity.IsZero():
 		return last, false
-	case len(recent) > 0 && !vanished(last.observation, now, recent):
+	case len(recent) > 0 && !countFell(last.observation, now, recent):
 		next.From = from
 	}
 	return next, true
 }
 
-// vanished reports a count that is lower than the new issues would make it.
+// countFell reports a count that is lower than the new issues would make it.
 // Lists say nothing else of those that were deleted or transferred.
-func vanished(last, now observation, recent []sighting) bool {
+func countFell(last, now observation, recent []recentThread) bool {
 	expected := last.Count
 	for _, thread := range recent {
 		if thread.CreatedAt.After(last.Clock.Latest) && !thread.CreatedAt.After(now.Clock.Latest) {
@@ -74,7 +74,7 @@ func vanished(last, now observation, recent []sighting) bool {
 	return now.Count < expected && now.Count <= maxRecount
 }
 
-// failed leaves the stage owed. Documents that lose their ACLs are all owed.
+// failed leaves the stage pending. Documents that lose their ACLs are all pending.
 func (c checkpoint) failed(accessLost bool) checkpoint {
 	if c.Listing = 0; accessLost {
 		c.From = time.Time{}

@@ -81,7 +81,7 @@ func (s *Source) findFiles(ctx context.Context, surveyed repository, keys []key,
 		return snapshot{}, errclass.Errorf(errclass.ErrNotFound, "%s has no files on that branch", repo.FullName)
 	}
 
-	found := snapshot{repo: s.guarded(surveyed, repo.repository), diskUsage: repo.DiskUsage << 10, branch: repo.Head.Name, commit: repo.Head.Target.OID}
+	found := snapshot{repo: s.withSurveyedVisibility(surveyed, repo.repository), diskUsage: repo.DiskUsage << 10, branch: repo.Head.Name, commit: repo.Head.Target.OID}
 	for i, k := range keys {
 		path := []string{"node", "files", "target", alias(i)}
 		switch entry := repo.Files.Target[alias(i)]; {

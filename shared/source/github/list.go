@@ -2,17 +2,15 @@ package github
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
+	"github.com/tidemark-sync/tidemark/shared/source/internal/crawl"
 )
 
 const (
@@ -20,6 +18,12 @@ const (
 	formatVersion = "1:"
 	// maxSurveyPages is a page for each of the most repositories that GitHub lets an owner have.
 	maxSurveyPages = 100_000
+)
+
+var (
+	cursors = crawl.Cursors[cursor]{Service: "GitHub", Prefix: formatVersion, Valid: (*cursor).valid}
+	// The checkpoints of an owner's repositories would not fit in a mark.
+	marks = crawl.Marks{Service: "GitHub", Prefix: formatVersion}
 )
 
 // cursor is the state of a listing, which surveys a page of repositories,
@@ -55,54 +59,41 @@ func (c *cursor) surveyed() bool { return c.Pages > 0 && c.After == "" }
 // ListKeys implements [source.Source]. Each call takes one step, so that a
 // throttle or a deadline loses little.
 func (s *Source) ListKeys(ctx context.Context, request source.ListRequest) (source.Page, error) {
-	c, err := s.resume(ctx, request)
-	if err != nil {
-		return source.Page{}, err
-	}
-	var page source.Page
-	if len(c.Tasks) > 0 {
-		err = s.work(ctx, &c, &page)
-	} else {
-		err = s.survey(ctx, &c, &page)
-	}
-	if err != nil {
-		return source.Page{}, err
-	}
-	if len(c.Tasks) == 0 && c.surveyed() {
-		page.Mark = formatVersion + strconv.FormatInt(c.Number, 10)
-		return page, nil
-	}
-	state, err := json.Marshal(c)
-	page.Cursor = formatVersion + string(state)
-	return page, err
+	start := func() (cursor, error) { return s.startListing(ctx, request.Since) }
+	return cursors.ListKeys(request, start, func(c *cursor, page *source.Page) error {
+		step := s.survey
+		if len(c.Tasks) > 0 {
+			step = s.work
+		}
+		if err := step(ctx, c, page); err != nil {
+			return err
+		}
+		if len(c.Tasks) == 0 && c.surveyed() {
+			page.Mark = marks.Encode(c.Number)
+		}
+		return nil
+	})
 }
 
-// resume reads a cursor, or gives a new listing a number above all before it.
-func (s *Source) resume(ctx context.Context, request source.ListRequest) (cursor, error) {
-	if request.Cursor != "" {
-		return parseCursor(request.Cursor)
+// startListing gives a new listing a number above all before it.
+func (s *Source) startListing(ctx context.Context, mark string) (cursor, error) {
+	since, err := marks.Decode(mark)
+	if err != nil {
+		return cursor{}, err
 	}
-	var c cursor
-	if request.Since != "" {
-		number, current := strings.CutPrefix(request.Since, formatVersion)
-		if c.Since, _ = strconv.ParseInt(number, 10, 64); !current || c.Since <= 0 {
-			return c, errclass.Errorf(errclass.ErrCursorExpired, "the stored mark is not one of this GitHub source")
-		}
+	if since == 0 && mark != "" {
+		return cursor{}, cursors.Expired() // No listing has that number.
 	}
 	latest, err := s.counters().OrZero(ctx, "listing")
 	if err != nil {
-		return c, err
+		return cursor{}, err
 	}
-	c.Number = max(latest, c.Since) + 1
+	c := cursor{listing: listing{Number: max(latest, since) + 1, Since: since}}
 	return c, s.counters().Set(ctx, "listing", &c.Number)
 }
 
-func parseCursor(text string) (c cursor, err error) {
-	state, current := strings.CutPrefix(text, formatVersion)
-	if !current || json.Unmarshal([]byte(state), &c) != nil || c.Number <= 0 || c.Pages < 0 || c.Pages > maxSurveyPages || slices.ContainsFunc(c.Tasks, task.malformed) {
-		return c, errclass.Errorf(errclass.ErrCursorExpired, "the stored cursor is not one of this GitHub source")
-	}
-	return c, nil
+func (c *cursor) valid() bool {
+	return c.Number > 0 && c.Pages >= 0 && c.Pages <= maxSurveyPages && !slices.ContainsFunc(c.Tasks, task.malformed)
 }
 
 var objectName = regexp.MustCompile(`^[0-9a-f]+$`)
@@ -139,14 +130,14 @@ func (s *Source) work(ctx context.Context, c *cursor, page *source.Page) error {
 	}
 	if failure != nil {
 		prefix := t.part().prefix()
-		owed, err := s.checkpoints().OrZero(ctx, prefix)
+		pending, err := s.checkpoints().OrZero(ctx, prefix)
 		if err != nil {
 			return err
 		}
-		if errors.Is(failure, errDown) && !owed.Exposed {
+		if errors.Is(failure, errDown) && !pending.Exposed {
 			return failure
 		}
-		if err := s.checkpoints().Set(ctx, prefix, new(reportGap(page, prefix, owed, failure))); err != nil {
+		if err := s.checkpoints().Set(ctx, prefix, new(reportGap(page, prefix, pending, failure))); err != nil {
 			return err
 		}
 	}
@@ -157,8 +148,8 @@ func (s *Source) work(ctx context.Context, c *cursor, page *source.Page) error {
 }
 
 // reportGap adds a stage that failed to the page, and returns its checkpoint.
-func reportGap(page *source.Page, prefix string, owed checkpoint, failure error) checkpoint {
-	accessLost := owed.Exposed || errors.Is(failure, errRefused)
+func reportGap(page *source.Page, prefix string, pending checkpoint, failure error) checkpoint {
+	accessLost := pending.Exposed || errors.Is(failure, errRefused)
 	page.Gaps = append(page.Gaps, source.Gap{Prefix: prefix, Err: failure, AccessLost: accessLost})
-	return owed.failed(accessLost)
+	return pending.failed(accessLost)
 }

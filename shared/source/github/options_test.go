@@ -141,7 +141,7 @@ func FuzzParseCursor(f *testing.F) {
 	f.Add(`1:{"Number":1,"Pages":-1}`)
 	f.Add(`1:{"Number":1,"Tasks":[{"Stage":"file","Walk":[{"SHA":"../../x"}]}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		c, err := parseCursor(text)
+		c, err := cursors.Decode(text)
 		if err != nil {
 			if !errors.Is(err, errclass.ErrCursorExpired) {
 				t.Errorf("%q: %v", text, err)
@@ -159,7 +159,7 @@ func FuzzParseCursor(f *testing.F) {
 			}
 		}
 		state, _ := json.Marshal(c)
-		if again, err := parseCursor(formatVersion + string(state)); err == nil {
+		if again, err := cursors.Decode(formatVersion + string(state)); err == nil {
 			if stateAgain, _ := json.Marshal(again); string(state) != string(stateAgain) {
 				t.Errorf("%s comes back as %s", state, stateAgain)
 			}

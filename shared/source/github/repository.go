@@ -55,10 +55,10 @@ func (s *Source) isPublic(repo repository) bool {
 	return slices.Contains(s.public, strings.ToLower(repo.Visibility))
 }
 
-// guarded returns the repository as just read, but no more public than the last
+// withSurveyedVisibility returns the repository as just read, but no more public than the last
 // survey found it. Were it to close again before the next, no survey would see
 // a change, and what was read meanwhile would stay public.
-func (s *Source) guarded(surveyed, current repository) repository {
+func (s *Source) withSurveyedVisibility(surveyed, current repository) repository {
 	if !s.isPublic(surveyed) {
 		current.Visibility = surveyed.Visibility
 	}

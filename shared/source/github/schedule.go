@@ -19,7 +19,7 @@ func (s *Source) survey(ctx context.Context, c *cursor, page *source.Page) error
 	if err != nil {
 		return err
 	}
-	included, err := s.enrol(ctx, c.Pages, found.repositories)
+	included, err := s.recordRepositories(ctx, c.Pages, found.repositories)
 	if err != nil {
 		return err
 	}
@@ -37,13 +37,13 @@ func (s *Source) survey(ctx context.Context, c *cursor, page *source.Page) error
 		s.keepRoster(ctx, included[0], len(c.Tasks) > 0 || c.Since == 0)
 	}
 	if c.surveyed() {
-		return s.accountForRest(ctx, c, page, found.clock)
+		return s.handleUnseen(ctx, c, page, found.clock)
 	}
 	return nil
 }
 
-// enrol puts a page of repositories on record, and returns those to be synced.
-func (s *Source) enrol(ctx context.Context, pageNumber int, found []*surveyed) (included []*surveyed, err error) {
+// recordRepositories puts a page of repositories on record, and returns those to be synced.
+func (s *Source) recordRepositories(ctx context.Context, pageNumber int, found []*surveyed) (included []*surveyed, err error) {
 	var names []string
 	for _, repo := range found {
 		names = append(names, repositoryPrefix(repo.ID))
@@ -68,7 +68,7 @@ func (s *Source) enrol(ctx context.Context, pageNumber int, found []*surveyed) (
 	if err := s.known().Put(ctx, changed); err != nil {
 		return nil, err
 	}
-	return included, s.sightings().Set(ctx, strconv.Itoa(pageNumber), &ids)
+	return included, s.surveyedIDs().Set(ctx, strconv.Itoa(pageNumber), &ids)
 }
 
 // schedule adds a task for each stage that is due, and writes its checkpoint ahead.
@@ -83,21 +83,22 @@ func (s *Source) schedule(ctx context.Context, c *cursor, page *source.Page, rep
 	if err != nil {
 		return err
 	}
-	ahead := map[string]*checkpoint{}
+	updated := map[string]*checkpoint{}
 	for i, repo := range repos {
 		for j, stage := range s.stages {
 			at := i*len(s.stages) + j
 			prefix, before := prefixes[at], cmp.Or(last[at], &checkpoint{})
 			now, recent, empty := s.observe(repo, stage, clock)
 			next, due := c.plan(*before, now, recent, s.env.Overlap)
-			if failure := s.obstacle(repo, stage); failure != nil {
-				ahead[prefix] = new(reportGap(page, prefix, next, failure))
+			if failure := s.surveyError(repo, stage); failure != nil {
+				updated[prefix] = new(reportGap(page, prefix, next, failure))
 				continue
 			}
 			if !due {
 				continue
 			}
-			if ahead[prefix] = &next; next.From.IsZero() && c.Since != 0 {
+			updated[prefix] = &next
+			if next.From.IsZero() && c.Since != 0 {
 				page.Whole = append(page.Whole, prefix)
 			}
 			if !empty {
@@ -107,11 +108,11 @@ func (s *Source) schedule(ctx context.Context, c *cursor, page *source.Page, rep
 			}
 		}
 	}
-	return s.checkpoints().Put(ctx, ahead)
+	return s.checkpoints().Put(ctx, updated)
 }
 
-// obstacle is what the survey already shows to be in the way of a stage.
-func (s *Source) obstacle(repo *surveyed, stage stage) error {
+// surveyError is what the survey already shows to be in the way of a stage.
+func (s *Source) surveyError(repo *surveyed, stage stage) error {
 	if s.excludes(repo.repository) {
 		return nil
 	}
@@ -124,8 +125,8 @@ func (s *Source) obstacle(repo *surveyed, stage stage) error {
 	return nil
 }
 
-func (s *Source) newTask(repo *surveyed, stage stage, owed checkpoint) task {
-	t := task{Repository: repo.ID, Stage: stage, From: owed.From}
+func (s *Source) newTask(repo *surveyed, stage stage, pending checkpoint) task {
+	t := task{Repository: repo.ID, Stage: stage, From: pending.From}
 	switch {
 	case stage == files:
 		t.Branch, t.Walk = repo.File.Name, []frame{{SHA: repo.File.Target.Tree.OID}}

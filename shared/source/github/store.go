@@ -2,7 +2,7 @@ package github
 
 import "github.com/tidemark-sync/tidemark/shared/kv"
 
-// The shelves of the Store. Each name ends in the version of its format.
+// The tables of the Store. Each name ends in the version of its format.
 
 // counters holds the number of the latest listing.
 func (s *Source) counters() kv.Table[int64] {
@@ -14,8 +14,8 @@ func (s *Source) known() kv.Table[repository] {
 	return kv.NewTable[repository](s.env.Store, "repositories.1")
 }
 
-// sightings holds the IDs on each page of the current survey.
-func (s *Source) sightings() kv.Table[[]int64] {
+// surveyedIDs holds the IDs on each page of the current survey.
+func (s *Source) surveyedIDs() kv.Table[[]int64] {
 	return kv.NewTable[[]int64](s.env.Store, "sightings.1")
 }
 

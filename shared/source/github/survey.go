@@ -34,10 +34,10 @@ type surveyed struct {
 // activity is the issues or pull requests that changed last, newest first.
 type activity struct {
 	TotalCount int
-	Nodes      []sighting
+	Nodes      []recentThread
 }
 
-type sighting struct {
+type recentThread struct {
 	Number               int
 	CreatedAt, UpdatedAt time.Time
 }
@@ -139,29 +139,29 @@ func readRepositories[T any](ctx context.Context, s *Source, q *query, fields st
 }
 
 // observe sums up one stage of a repository. Empty says that it has no documents.
-func (s *Source) observe(repo *surveyed, stage stage, clock interval) (now observation, recent []sighting, empty bool) {
+func (s *Source) observe(repo *surveyed, stage stage, clock interval) (now observation, recent []recentThread, empty bool) {
 	now = observation{Public: s.isPublic(repo.repository), Clock: clock}
-	shape := []string{repo.FullName, repo.URL, strconv.FormatBool(now.Public)}
+	common := []string{repo.FullName, repo.URL, strconv.FormatBool(now.Public)}
 	switch {
 	case stage == files && repo.File != nil:
 		// The time of the last push shows a commit that came and was forced away
 		// again, but may have been fetched meanwhile.
-		shape, now.Pulse = append(shape, repo.File.Name), identity.OfFields(repo.File.Target.OID, repo.PushedAt)
+		common, now.Activity = append(common, repo.File.Name), identity.OfFields(repo.File.Target.OID, repo.PushedAt)
 	case stage == issues && repo.HasIssues && repo.Issue.TotalCount > 0:
-		now.Count, now.Pulse, recent = repo.Issue.TotalCount, repo.Issue.pulse(clock), repo.Issue.Nodes
+		now.Count, now.Activity, recent = repo.Issue.TotalCount, repo.Issue.fingerprint(clock), repo.Issue.Nodes
 	case stage == pulls && repo.Pull.TotalCount > 0:
-		now.Count, now.Pulse, recent = repo.Pull.TotalCount, repo.Pull.pulse(clock), repo.Pull.Nodes
+		now.Count, now.Activity, recent = repo.Pull.TotalCount, repo.Pull.fingerprint(clock), repo.Pull.Nodes
 	default:
-		shape, now.Pulse, empty = append(shape, "", "empty"), identity.Of("empty"), true
+		common, now.Activity, empty = append(common, "", "empty"), identity.Of("empty"), true
 	}
-	now.Shape = identity.OfFields(shape...)
+	now.Common = identity.OfFields(common...)
 	return now, recent, empty
 }
 
-// pulse is zero where a further change might leave the activity looking the
+// fingerprint is zero where a further change might leave the activity looking the
 // same: within the second of the last one, or behind dates in the future.
-func (a activity) pulse(clock interval) identity.Hash {
-	racy := slices.ContainsFunc(a.Nodes, func(thread sighting) bool { return clock.racy(thread.UpdatedAt) })
+func (a activity) fingerprint(clock interval) identity.Hash {
+	racy := slices.ContainsFunc(a.Nodes, func(thread recentThread) bool { return clock.racy(thread.UpdatedAt) })
 	if racy || len(a.Nodes) == recentThreads && a.Nodes[recentThreads-1].UpdatedAt.After(clock.Latest) {
 		return identity.Hash{}
 	}

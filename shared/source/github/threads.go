@@ -119,7 +119,7 @@ func (s *Source) listThreads(ctx context.Context, repo repository, t *task, page
 		return false, err
 	}
 	for _, th := range threads {
-		page.Records = append(page.Records, s.threadRecord(s.guarded(repo, data.Node.repository), t.Stage, th))
+		page.Records = append(page.Records, s.threadRecord(s.withSurveyedVisibility(repo, data.Node.repository), t.Stage, th))
 	}
 	return t.After != "", unread
 }
@@ -165,7 +165,7 @@ func (s *Source) getThreads(ctx context.Context, repo repository, keys []key, bo
 			case th.err != nil:
 				visit.fail(k, th.err)
 			default:
-				value := source.Value{Record: s.threadRecord(s.guarded(repo, *data.Repository), stage, th), ContentType: "text/markdown"}
+				value := source.Value{Record: s.threadRecord(s.withSurveyedVisibility(repo, *data.Repository), stage, th), ContentType: "text/markdown"}
 				if bodies {
 					value.Body = io.NopCloser(bytes.NewReader(th.markdown(stage)))
 					if th.racy(r.clock) {

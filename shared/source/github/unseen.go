@@ -14,11 +14,11 @@ import (
 // unnamed is the prefix of a gap that cannot be placed. It begins no key.
 const unnamed = "0:"
 
-// accountForRest deals with the repositories on record that the survey did not
+// handleUnseen deals with the repositories on record that the survey did not
 // include. Those that the configuration excludes are listed as empty. The
 // others may be deleted or only hidden, so their documents stay.
-func (s *Source) accountForRest(ctx context.Context, c *cursor, page *source.Page, clock interval) error {
-	seen, err := s.sighted(ctx, c.Pages)
+func (s *Source) handleUnseen(ctx context.Context, c *cursor, page *source.Page, clock interval) error {
+	seen, err := s.seenRepositories(ctx, c.Pages)
 	if err != nil {
 		return err
 	}
@@ -51,12 +51,12 @@ func (s *Source) accountForRest(ctx context.Context, c *cursor, page *source.Pag
 
 // gapFor closes the documents of a repository that was not seen, unless that
 // was GitHub's own fault and they are no more public than they should be. All of
-// them are owed when it returns.
+// them are pending when it returns.
 func (s *Source) gapFor(ctx context.Context, c *cursor, repo repository) (source.Gap, error) {
 	gap := source.Gap{Prefix: repositoryPrefix(repo.ID)}
-	owed := map[string]*checkpoint{}
+	pending := map[string]*checkpoint{}
 	for _, stage := range s.stages {
-		owed[part{repo.ID, stage}.prefix()] = &checkpoint{}
+		pending[part{repo.ID, stage}.prefix()] = &checkpoint{}
 	}
 	if c.Fault != "" {
 		closed, err := s.hasClosed(ctx, repo)
@@ -71,7 +71,7 @@ func (s *Source) gapFor(ctx context.Context, c *cursor, repo repository) (source
 	gap.AccessLost, gap.Err = true, errclass.Errorf(errRefused,
 		"%s can no longer be read, so its documents are kept but closed to everyone. Restore access, or add %d to exclude_repositories to remove them. Cause: %s",
 		repo.FullName, repo.ID, cmp.Or(c.Fault, c.Refusal, "GitHub no longer lists it under "+s.address.name()))
-	return gap, s.checkpoints().Put(ctx, owed)
+	return gap, s.checkpoints().Put(ctx, pending)
 }
 
 // hasClosed asks whether a repository is now hidden, or no longer public. A
@@ -89,13 +89,13 @@ func (s *Source) hasClosed(ctx context.Context, repo repository) (bool, error) {
 	return s.isPublic(repo) && !s.isPublic(*data.Node), nil
 }
 
-// sighted returns the IDs on the given number of the survey's pages.
-func (s *Source) sighted(ctx context.Context, pages int) (map[int64]bool, error) {
+// seenRepositories returns the IDs on the given number of the survey's pages.
+func (s *Source) seenRepositories(ctx context.Context, pages int) (map[int64]bool, error) {
 	names := make([]string, pages)
 	for i := range names {
 		names[i] = strconv.Itoa(i)
 	}
-	stored, err := s.sightings().Get(ctx, names...)
+	stored, err := s.surveyedIDs().Get(ctx, names...)
 	seen := map[int64]bool{}
 	for _, ids := range stored {
 		if ids == nil {
