@@ -79,3 +79,14 @@ func (w *workspace) importFrom(ctx context.Context, name, from string, dryRun bo
 		w.saySummary(summary{DryRun: dryRun})
 	})
 }
+
+// refreshImports comes before a pass over a source, which then fetches the
+// imported documents that a target has to hear of. In a stack the deliverer does it.
+func (w *workspace) refreshImports(ctx context.Context, name string) error {
+	targets, err := w.targets()
+	if err != nil {
+		return err
+	}
+	defer targets.Close()
+	return targets.RefreshImports(ctx, w.engine().FetchAdopted, w.config.Sources[w.indexOf(name)])
+}

@@ -195,6 +195,9 @@ func (w *workspace) syncOne(ctx context.Context, message queue.Message, address 
 	if err := w.forgetPurge(ctx, message.Source); err != nil {
 		return err
 	}
+	if err := w.refreshImports(ctx, message.Source); err != nil {
+		return err
+	}
 	lost, err := w.writer.LostBodies(ctx, message.Source)
 	if err != nil {
 		return err

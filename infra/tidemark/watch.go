@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/queue"
+	"github.com/tidemark-sync/tidemark/shared/target/ragflow"
 )
 
 // watcher syncs each source at its own interval. It works in rounds, one for each
@@ -109,6 +110,12 @@ func (v *watcher) settingsOf(name string) string {
 	settings := v.config.Sources[v.indexOf(name)]
 	options := settings.Options.String()
 	settings.Options = config.Options{}
+	for _, target := range v.config.Targets {
+		// Imported documents follow an edit of its readers only by a pass.
+		if target.Type == ragflow.Kind.Name {
+			options += target.Options.String()
+		}
+	}
 	return fmt.Sprintf("%q %#v %q", v.config.Corpus, settings, options)
 }
 

@@ -93,11 +93,11 @@ func (i Import) Of(ctx context.Context, rows iter.Seq2[Indexed, error]) (Importe
 		fingerprint, ok := fingerprints[id]
 		return fingerprint, ok
 	}
-	// Only a document that has had an event follows changes of membership.
+	// Only a document that has had an event has its ACL in the target, and follows changes of membership.
 	var followed atomic.Int64
 	needsEvent := func(acl *access.ACL) bool {
 		seen := visibility(acl)
-		if seen == target.ShownToMembers {
+		if seen == target.ShownByACL {
 			followed.Add(1)
 		}
 		return seen != target.Shown
@@ -109,7 +109,25 @@ func (i Import) Of(ctx context.Context, rows iter.Seq2[Indexed, error]) (Importe
 	for _, t := range targets {
 		imported.Targets = append(imported.Targets, t.Name())
 	}
-	return imported, err
+	if err != nil || i.DryRun {
+		return imported, err
+	}
+	return imported, i.finish(ctx, targets)
+}
+
+// finish lets the targets notice a later change of their readers.
+func (i Import) finish(ctx context.Context, targets target.Set) error {
+	opened, err := i.Engine.Source(ctx, i.Source)
+	if err != nil {
+		return err
+	}
+	source := i.Config.Sources[slices.IndexFunc(i.Config.Sources, func(s config.Source) bool { return s.Name == i.Source })]
+	for _, t := range targets {
+		if err := t.Imported(ctx, source, opened.Traits().NativeAccess); err != nil {
+			return fmt.Errorf("target %q: %w", t.Name(), err)
+		}
+	}
+	return nil
 }
 
 // tell gives the targets every row, not only those that the engine adopts now.

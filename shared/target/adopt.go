@@ -36,8 +36,9 @@ type Visibility int
 // The visibilities, from widest to narrowest.
 const (
 	Shown Visibility = iota
-	// ShownToMembers holds only for as long as groups have their present members.
-	ShownToMembers
+	// ShownByACL says that the target needs the document's ACL: to store it for
+	// queries, or to follow the groups through whose members the audience may read.
+	ShownByACL
 	Hidden
 )
 
@@ -45,11 +46,13 @@ const (
 // that have an ACL. It reads their secrets.
 func (s Set) Visibility(ctx context.Context, source string) (func(*access.ACL) Visibility, error) {
 	filters, withoutGroups := make([]filter, len(s)), make([]filter, len(s))
+	enforced := false
 	for i, t := range s {
 		connection, err := t.connect(ctx)
 		if err == nil {
 			filters[i], err = t.loadFilter(ctx, connection.settings)
 			withoutGroups[i] = newFilter(connection.settings, nil)
+			enforced = enforced || connection.settings.EnforcesACL && filters[i].covers(source)
 		}
 		if err != nil {
 			return nil, t.redacted(err)
@@ -60,8 +63,8 @@ func (s Set) Visibility(ctx context.Context, source string) (func(*access.ACL) V
 		switch {
 		case slices.ContainsFunc(filters, hides):
 			return Hidden
-		case slices.ContainsFunc(withoutGroups, hides):
-			return ShownToMembers
+		case enforced, slices.ContainsFunc(withoutGroups, hides):
+			return ShownByACL
 		}
 		return Shown
 	}, nil

@@ -20,6 +20,8 @@ type Opener interface {
 // Kind is one type of target, as package registry lists it.
 type Kind struct {
 	Name string
+	// Imports says that a target of this kind may hold documents from [Target.Adopt].
+	Imports bool
 	// own is an empty Opener.
 	own    Opener
 	decode func(context.Context, config.Options, *secret.Resolver) (settings, Opener, error)
@@ -47,6 +49,12 @@ func NewKind[O Opener](name string) Kind {
 		return fields.Common, fields.Own, err
 	}
 	return Kind{Name: name, own: *new(O), decode: decode}
+}
+
+// WithImports returns the kind with Imports set.
+func (k Kind) WithImports() Kind {
+	k.Imports = true
+	return k
 }
 
 var errNoAudience = errors.New("say who reads this target: `audience: public`, or a list such as `audience: [group:staff]`; " +

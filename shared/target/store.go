@@ -69,6 +69,11 @@ func (s *store) failures(place string) kv.Table[failure] {
 	return NewTable[failure](s.entries, s.at("aside", place))
 }
 
+// importChecks has, by source, what the documents imported to a place were checked against.
+func (s *store) importChecks(place string) kv.Table[importCheck] {
+	return NewTable[importCheck](s.entries, s.at("imports", place))
+}
+
 func (s *store) records(place string) records { return s.recordsIn(s.at("records", place)) }
 
 func (s *store) recordsIn(namespace string) records {

@@ -95,7 +95,7 @@ func (d *deliverer) do(ctx context.Context, task queue.Task) error {
 			if _, err := t.Reconcile(ctx); err != nil {
 				d.log.Warn("delivery waits", "error", err)
 			}
-			return d.fill(ctx, t)
+			return errors.Join(t.RefreshImports(ctx, d.engine.FetchAdopted, d.config.Sources...), d.fill(ctx, t))
 		})
 	case reportTask:
 		return d.reportTargets(ctx)

@@ -26,7 +26,7 @@ import (
 )
 
 // Kind is the RAGFlow target.
-var Kind = target.NewKind[options]("ragflow")
+var Kind = target.NewKind[options]("ragflow").WithImports()
 
 type options struct {
 	URL string `yaml:"url"`
