@@ -21,13 +21,8 @@ const (
 	maxReplyBytes = 256 << 20
 )
 
-// client talks to Notion with one token.
-type client struct {
-	rest *rest.Client
-}
-
-func newClient(base *url.URL, token string, gate source.Gate) *client {
-	return &client{rest: rest.NewReader(rest.Service{
+func newClient(base *url.URL, token string, gate source.Gate) *rest.Client {
+	return rest.NewReader(rest.Service{
 		Name:      "Notion",
 		Base:      base,
 		Gate:      gate,
@@ -36,24 +31,27 @@ func newClient(base *url.URL, token string, gate source.Gate) *client {
 		MaxReply:  maxReplyBytes,
 		Succeeded: func(response *http.Response) bool { return response.StatusCode == http.StatusOK },
 		Classify:  func(failure *rest.StatusError) error { return classify(failure, token) },
-	})}
+	})
 }
 
 // api makes the requests of one operation, one after another.
 type api struct {
-	*Source
+	client *rest.Client
+	// root and maxSize are the source's.
+	root    string
+	maxSize int64
 	// now is Notion's clock at the latest reply. Whatever is read next is at least as recent.
 	now time.Time
 	// replies counts the requests that were answered.
 	replies int
 }
 
-func (s *Source) api() *api { return &api{Source: s} }
+func (s *Source) api() *api { return &api{client: s.client, root: s.root, maxSize: s.maxSize} }
 
 // call sends body, or a GET if it is nil, to a path under /v1/.
 func (a *api) call(ctx context.Context, path string, body, into any) error {
 	what, _, _ := strings.Cut(path, "?")
-	header, err := a.client.rest.JSON(ctx, rest.Request{What: what, URL: "/v1/" + path, JSON: body, Cost: 1}, into)
+	header, err := a.client.JSON(ctx, rest.Request{What: what, URL: "/v1/" + path, JSON: body, Cost: 1}, into)
 	if header != nil {
 		a.replies++
 		a.now = rest.Date(header)
@@ -105,8 +103,8 @@ func classify(cause *rest.StatusError, token string) error {
 }
 
 // download opens a signed link.
-func (c *client) download(ctx context.Context, link string) (*http.Response, error) {
-	response, err := c.rest.Download(ctx, link, 1)
+func (a *api) download(ctx context.Context, link string) (*http.Response, error) {
+	response, err := a.client.Download(ctx, link, 1)
 	if err != nil {
 		return nil, err
 	}

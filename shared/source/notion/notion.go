@@ -44,7 +44,7 @@ const (
 
 // Source is a workspace, or the part of it under one page or database.
 type Source struct {
-	client  *client
+	client  *rest.Client
 	store   kv.Store
 	root    string // empty for the whole workspace
 	overlap time.Duration

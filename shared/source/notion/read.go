@@ -22,19 +22,19 @@ type document struct {
 
 // Lookup implements [source.Finder].
 func (s *Source) Lookup(ctx context.Context, key string) (source.Record, error) {
-	found, err := s.api().find(ctx, key)
+	found, err := s.find(ctx, s.api(), key)
 	return found.record, err
 }
 
 // GetValue implements [source.Source].
 func (s *Source) GetValue(ctx context.Context, key string) (source.Value, error) {
 	api := s.api()
-	found, err := api.find(ctx, key)
+	found, err := s.find(ctx, api, key)
 	if err != nil {
 		return source.Value{}, err
 	}
 	if found.link != "" {
-		response, err := s.client.download(ctx, found.link) //nolint:bodyclose // The caller closes it.
+		response, err := api.download(ctx, found.link) //nolint:bodyclose // The caller closes it.
 		if err != nil {
 			return source.Value{}, err
 		}
@@ -60,7 +60,7 @@ func (s *Source) GetValue(ctx context.Context, key string) (source.Value, error)
 	return source.Value{Record: found.record, ContentType: "text/markdown", Body: io.NopCloser(strings.NewReader(text))}, nil
 }
 
-func (a *api) find(ctx context.Context, key string) (document, error) {
+func (s *Source) find(ctx context.Context, a *api, key string) (document, error) {
 	pageID, fileID, isFile := strings.Cut(key, ":")
 	if pageID == "" || canonicalID(pageID) != pageID || isFile && canonicalID(fileID) == "" {
 		return document{}, errclass.Errorf(errclass.ErrNotFound, "%q is not the key of a Notion page or file", key)
@@ -73,13 +73,13 @@ func (a *api) find(ctx context.Context, key string) (document, error) {
 	if n.State == trashed {
 		return document{}, errclass.Errorf(errclass.ErrNotFound, "page %s is in the trash", pageID)
 	}
-	nodes := a.newTree()
+	nodes := s.newTree()
 	if stored, err := nodes.Get(ctx, pageID); err != nil {
 		return document{}, err
 	} else if stored != nil {
 		n.CopyVersion = stored.CopyVersion
 	}
-	at, err := a.place(ctx, n, nodes)
+	at, err := s.place(ctx, a, n, nodes)
 	if err != nil {
 		return document{}, err
 	}
@@ -95,9 +95,9 @@ func (a *api) find(ctx context.Context, key string) (document, error) {
 
 // place takes a page's path from the tree, so as to agree with the listing. The
 // tree may be behind, so only Notion can say that the page is outside.
-func (a *api) place(ctx context.Context, n *node, nodes *tree.Tree[node]) (place, error) {
+func (s *Source) place(ctx context.Context, a *api, n *node, nodes *tree.Tree[node]) (place, error) {
 	usedTree := false
-	at, err := a.locate(nodes, n, func(r ref) (*node, error) {
+	at, err := s.locate(nodes, n, func(r ref) (*node, error) {
 		if stored, err := nodes.Get(ctx, r.ID); stored != nil || err != nil {
 			usedTree = true
 			return stored, err
@@ -105,7 +105,7 @@ func (a *api) place(ctx context.Context, n *node, nodes *tree.Tree[node]) (place
 		return a.getNode(ctx, r)
 	})
 	if err == nil && !at.inside && usedTree {
-		at, err = a.locate(nodes, n, func(r ref) (*node, error) { return a.getNode(ctx, r) })
+		at, err = s.locate(nodes, n, func(r ref) (*node, error) { return a.getNode(ctx, r) })
 	}
 	switch {
 	case err != nil || at.inside:

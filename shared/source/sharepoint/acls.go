@@ -155,7 +155,7 @@ func (l *listing) nextACL(n *node, read answer[currentReaders], before *storedAC
 
 // shouldGiveUp reports whether a failure is permanent, or has lasted too long to wait for.
 func (s *Source) shouldGiveUp(err error, since time.Time) bool {
-	return lasting(err) || s.now().Sub(since).Abs() >= failureGrace
+	return permanent(err) || s.now().Sub(since).Abs() >= failureGrace
 }
 
 // invalidates reports whether what was listed under earlier permissions must be listed

@@ -51,42 +51,23 @@ func newAPI(base *url.URL, gate source.Gate, signIn *signIn) *api {
 	return a
 }
 
-// call is one request.
-type call struct {
-	// what begins the message of a failure.
-	what string
-	// link is below the API's base, or a whole link that the API gave.
-	link   string
-	cost   int
-	prefer string
-	// signed says that the answer redirects to a link which carries its own credentials.
-	signed bool
-}
-
-func (c call) request() rest.Request {
-	return rest.Request{What: c.what, URL: c.link, Cost: c.cost, Header: map[string]string{"Prefer": c.prefer}, SignedRedirect: c.signed}
-}
-
 // open returns a successful response.
-func (a *api) open(ctx context.Context, c call) (*http.Response, error) {
-	response, err := a.client.Open(ctx, c.request())
-	return response, a.isolate(ctx, c.link, err)
+func (a *api) open(ctx context.Context, c rest.Request) (*http.Response, error) {
+	response, err := a.client.Open(ctx, c)
+	return response, a.isolate(ctx, c.URL, err)
 }
 
 // do decodes the answer to a call.
-func (a *api) do(ctx context.Context, c call, into any) error {
-	_, err := a.client.JSON(ctx, c.request(), into)
-	return a.isolate(ctx, c.link, err)
+func (a *api) do(ctx context.Context, c rest.Request, into any) error {
+	_, err := a.client.JSON(ctx, c, into)
+	return a.isolate(ctx, c.URL, err)
 }
 
 // all follows a collection to its end.
-func all[T any](ctx context.Context, a *api, c call) ([]T, error) {
-	if c.link == "" {
-		return nil, nil
-	}
-	return rest.AllPages(c.link, func(link string) ([]T, string, error) {
+func all[T any](ctx context.Context, a *api, c rest.Request) ([]T, error) {
+	return rest.AllPages(c.URL, func(link string) ([]T, string, error) {
 		var page collection[T]
-		c.link = link
+		c.URL = link
 		err := a.do(ctx, c, &page)
 		return page.Value, page.NextLink, err
 	})
@@ -96,12 +77,12 @@ func all[T any](ctx context.Context, a *api, c call) ([]T, error) {
 // It returns any other error as it is.
 func (a *api) isolate(ctx context.Context, link string, err error) error {
 	answer, _ := errors.AsType[*rest.StatusError](err)
-	if a.probe == "" || link == a.probe || statusOf(err) != http.StatusUnauthorized || codeOf(answer) == "InvalidAuthenticationToken" {
+	if a.probe == "" || link == a.probe || rest.StatusOf(err) != http.StatusUnauthorized || codeOf(answer) == "InvalidAuthenticationToken" {
 		return err
 	}
-	elsewhere := a.do(ctx, call{what: answer.What, link: a.probe, cost: costList}, &struct{}{})
+	elsewhere := a.do(ctx, rest.Request{What: answer.What, URL: a.probe, Cost: costList}, &struct{}{})
 	switch {
-	case elsewhere == nil || lasting(elsewhere):
+	case elsewhere == nil || permanent(elsewhere):
 		return errclass.Errorf(errclass.ErrPermanent, "%w; the token is good elsewhere, so the site shuts the app out: "+
 			"look at its policies in the SharePoint admin centre, or exclude it", answer)
 	default:
@@ -149,25 +130,22 @@ func classify(failure *rest.StatusError) error {
 	return rest.DefaultClassify(failure)
 }
 
-// statusOf returns 0 for an error that is not an answer of the API.
-func statusOf(err error) int { return rest.StatusOf(err) }
-
-func notFound(err error) bool { return statusOf(err) == http.StatusNotFound }
+func notFound(err error) bool { return rest.StatusOf(err) == http.StatusNotFound }
 
 // refused reports whether the app is shut out, by its rights or by a lock or policy on the site.
 func refused(err error) bool {
-	status := statusOf(err)
-	return status == http.StatusForbidden || status == http.StatusLocked || status == http.StatusUnauthorized && lasting(err)
+	status := rest.StatusOf(err)
+	return status == http.StatusForbidden || status == http.StatusLocked || status == http.StatusUnauthorized && permanent(err)
 }
 
 // confined reports whether a failure concerns only what was asked for, so that
 // other work can go on. Throttling, sign-in, the network and the Store concern everything.
 func confined(err error) bool {
-	return !errors.Is(err, errclass.ErrAuth) && (statusOf(err) != 0 || errors.Is(err, errclass.ErrPermanent))
+	return !errors.Is(err, errclass.ErrAuth) && (rest.StatusOf(err) != 0 || errors.Is(err, errclass.ErrPermanent))
 }
 
-// lasting reports whether a confined failure will still be there on the next try.
-func lasting(err error) bool { return errors.Is(err, errclass.ErrPermanent) }
+// permanent reports whether a confined failure will still be there on the next try.
+func permanent(err error) bool { return errors.Is(err, errclass.ErrPermanent) }
 
 func sitePath(id string) string {
 	return "/sites/" + strings.ReplaceAll(url.PathEscape(id), "%2C", ",")

@@ -42,7 +42,7 @@ type answer[T any] struct {
 }
 
 // batch answers each call, in order, in as few requests as it can.
-func batch[T any](ctx context.Context, a *api, calls []call) ([]answer[T], error) {
+func batch[T any](ctx context.Context, a *api, calls []rest.Request) ([]answer[T], error) {
 	answers := make([]answer[T], len(calls))
 	if len(calls) == 1 {
 		answers[0].err = a.do(ctx, calls[0], &answers[0].value)
@@ -60,10 +60,10 @@ func batch[T any](ctx context.Context, a *api, calls []call) ([]answer[T], error
 		for i, reply := range replies {
 			part := &answers[start+i]
 			if reply.Status/100 == 2 {
-				part.err = a.client.Decode(parts[i].what, reply.Body, &part.value)
+				part.err = a.client.Decode(parts[i].What, reply.Body, &part.value)
 				continue
 			}
-			part.err = a.isolate(ctx, parts[i].link, classify(&rest.StatusError{What: parts[i].what, Status: reply.Status, Body: reply.Body}))
+			part.err = a.isolate(ctx, parts[i].URL, classify(&rest.StatusError{What: parts[i].What, Status: reply.Status, Body: reply.Body}))
 			if !confined(part.err) {
 				return nil, part.err
 			}
@@ -74,7 +74,7 @@ func batch[T any](ctx context.Context, a *api, calls []call) ([]answer[T], error
 
 // exchange sends one batch. Its parts are throttled one by one behind an outer
 // 200, so it pauses every worker for the longest wait and sends those again.
-func (a *api) exchange(ctx context.Context, calls []call) ([]batchReply, error) {
+func (a *api) exchange(ctx context.Context, calls []rest.Request) ([]batchReply, error) {
 	replies, pending := make([]batchReply, len(calls)), map[string]int{}
 	for i := range calls {
 		pending[strconv.Itoa(i)] = i
@@ -103,19 +103,19 @@ func (a *api) exchange(ctx context.Context, calls []call) ([]batchReply, error) 
 		if len(pending) == 0 {
 			return replies, nil
 		} else if !throttled {
-			return nil, fmt.Errorf("%s: Graph left %d parts of a batch unanswered", calls[0].what, len(pending))
+			return nil, fmt.Errorf("%s: Graph left %d parts of a batch unanswered", calls[0].What, len(pending))
 		}
 		a.gate.Pause(ctx, longest)
 	}
 	return nil, &errclass.ThrottledError{Wait: cmp.Or(longest, 30*time.Second)}
 }
 
-func (a *api) post(ctx context.Context, calls []call, chosen []int) ([]batchReply, error) {
-	outer := rest.Request{What: calls[0].what, URL: "/$batch"}
+func (a *api) post(ctx context.Context, calls []rest.Request, chosen []int) ([]batchReply, error) {
+	outer := rest.Request{What: calls[0].What, URL: "/$batch"}
 	var parts []batchRequest
 	for _, i := range chosen {
-		parts = append(parts, batchRequest{ID: strconv.Itoa(i), Method: http.MethodGet, URL: calls[i].link})
-		outer.Cost += calls[i].cost
+		parts = append(parts, batchRequest{ID: strconv.Itoa(i), Method: http.MethodGet, URL: calls[i].URL})
+		outer.Cost += calls[i].Cost
 	}
 	outer.JSON = map[string][]batchRequest{"requests": parts}
 	var reply struct{ Responses []batchReply }

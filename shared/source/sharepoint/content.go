@@ -89,7 +89,7 @@ func otherVersion(served, found string) bool {
 func (s *Source) download(ctx context.Context, found document) (*http.Response, error) {
 	const what = "download"
 	if found.item.DownloadURL == "" {
-		return s.graph.open(ctx, call{what: what, link: itemPath(found.library.ID, found.item.ID) + "/content", signed: true})
+		return s.graph.open(ctx, rest.Request{What: what, URL: itemPath(found.library.ID, found.item.ID) + "/content", SignedRedirect: true})
 	}
 	if err := s.gate.Wait(ctx, 0); err != nil { // It is paid for, but a pause must pass.
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 )
 
@@ -17,10 +18,10 @@ import (
 // report changes to those permissions. It needs full control.
 const preferSharing = "hierarchicalsharing, deltashowsharingchanges, deltashowremovedasdeleted, deltatraversepermissiongaps"
 
-func (s *Source) deltaCall(lib *library, query string) call {
-	c := call{what: "list " + lib.String(), link: drivePath(lib.ID) + "/root/delta" + query + "&$top=" + strconv.Itoa(s.pageSize), cost: costItem}
+func (s *Source) deltaCall(lib *library, query string) rest.Request {
+	c := rest.Request{What: "list " + lib.String(), URL: drivePath(lib.ID) + "/root/delta" + query + "&$top=" + strconv.Itoa(s.pageSize), Cost: costItem}
 	if lib.SeesAllGrants {
-		c.prefer = preferSharing
+		c.Header = map[string]string{"Prefer": preferSharing}
 	}
 	return c
 }
@@ -34,7 +35,7 @@ func (l *listing) takeChangesLink(ctx context.Context, lib *library) error {
 	if err := l.src.graph.do(ctx, c, &latest); err != nil {
 		return err
 	} else if latest.DeltaLink == "" {
-		return errclass.Errorf(errclass.ErrPermanent, "%s: the answer has no delta link; check endpoint", c.what)
+		return errclass.Errorf(errclass.ErrPermanent, "%s: the answer has no delta link; check endpoint", c.What)
 	}
 	l.cursor.Stage, l.cursor.Changes = stageDelta, latest.DeltaLink
 	return nil
@@ -44,18 +45,18 @@ func (l *listing) takeChangesLink(ctx context.Context, lib *library) error {
 func (l *listing) delta(ctx context.Context, lib *library) error {
 	c := l.src.deltaCall(lib, itemFields)
 	if l.cursor.Link == "" {
-		c.cost = costList
+		c.Cost = costList
 	} else {
-		c.link = l.cursor.Link
+		c.URL = l.cursor.Link
 	}
 	var page collection[item]
 	switch err := l.src.graph.do(ctx, c, &page); {
-	case statusOf(err) == http.StatusGone && l.cursor.Link != "", malformed(err) && l.cursor.Stage == stageLibrary:
-		return errclass.Errorf(errclass.ErrCursorExpired, "%s: Graph asks for a new enumeration", c.what)
+	case rest.StatusOf(err) == http.StatusGone && l.cursor.Link != "", malformed(err) && l.cursor.Stage == stageLibrary:
+		return errclass.Errorf(errclass.ErrCursorExpired, "%s: Graph asks for a new enumeration", c.What)
 	case err != nil:
 		return err
 	case page.NextLink == "" && page.DeltaLink == "":
-		return errclass.Errorf(errclass.ErrPermanent, "%s: the answer has neither a next link nor a delta link; check endpoint", c.what)
+		return errclass.Errorf(errclass.ErrPermanent, "%s: the answer has neither a next link nor a delta link; check endpoint", c.What)
 	}
 	if l.cursor.Link == "" || !l.cursor.Enumerating && slices.ContainsFunc(page.Value, func(it item) bool { return it.Root == nil }) {
 		if err := l.src.checkFolder(ctx, lib); err != nil {

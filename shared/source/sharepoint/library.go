@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -130,9 +131,9 @@ func (s *Source) checkFolder(ctx context.Context, lib *library) error {
 		return nil
 	}
 	var found item
-	err := s.graph.do(ctx, call{
-		what: "find " + s.address.String(), cost: costItem,
-		link: drivePath(lib.ID) + "/root:" + s.address.root[len(lib.Path):].escaped() + itemFields,
+	err := s.graph.do(ctx, rest.Request{
+		What: "find " + s.address.String(), Cost: costItem,
+		URL: drivePath(lib.ID) + "/root:" + s.address.root[len(lib.Path):].escaped() + itemFields,
 	}, &found)
 	if notFound(err) {
 		return fmt.Errorf("%w; %s has no such folder: if it was renamed or moved, add its new address as a new source", err, lib)

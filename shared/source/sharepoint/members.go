@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 const (
@@ -44,7 +45,7 @@ func (s *Source) confirmEmpty(ctx context.Context, group, link string) error {
 		return err
 	}
 	var found struct{ Visibility string }
-	err = s.graph.do(ctx, call{what: "read " + group, link: link + "?$select=visibility", cost: costItem}, &found)
+	err = s.graph.do(ctx, rest.Request{What: "read " + group, URL: link + "?$select=visibility", Cost: costItem}, &found)
 	if err == nil && strings.EqualFold(found.Visibility, "HiddenMembership") {
 		return errclass.Errorf(errclass.ErrPermanent, "the members of %s are hidden: grant the app the Microsoft Graph application permission %s", group, roleHidden)
 	}
@@ -54,9 +55,9 @@ func (s *Source) confirmEmpty(ctx context.Context, group, link string) error {
 // users returns the people in a collection of directory objects.
 func (s *Source) users(ctx context.Context, group, link string) ([]string, error) {
 	what := "list the members of " + group
-	objects, err := all[directoryObject](ctx, s.graph, call{what: what, link: link, cost: costList})
+	objects, err := all[directoryObject](ctx, s.graph, rest.Request{What: what, URL: link, Cost: costList})
 	if refused(err) {
-		return nil, errclass.Errorf(errclass.ErrPermanent, "%s: HTTP %d; %s, and %s if its membership is hidden", what, statusOf(err), adviceDirectory, roleHidden)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%s: HTTP %d; %s, and %s if its membership is hidden", what, rest.StatusOf(err), adviceDirectory, roleHidden)
 	}
 	var users []string
 	for _, object := range objects {
@@ -75,7 +76,7 @@ func (s *Source) users(ctx context.Context, group, link string) ([]string, error
 // collectionGroups finds a site collection by its GUID each time, since another may take its address.
 func (s *Source) collectionGroups(ctx context.Context, guid string) ([]siteGroup, error) {
 	var found siteResource
-	err := s.graph.do(ctx, call{what: "find site collection " + guid, link: sitePath(s.address.host+","+guid) + siteFields, cost: costItem}, &found)
+	err := s.graph.do(ctx, rest.Request{What: "find site collection " + guid, URL: sitePath(s.address.host+","+guid) + siteFields, Cost: costItem}, &found)
 	if err != nil {
 		return nil, err
 	}
@@ -100,9 +101,9 @@ func (s *Source) collectionGroups(ctx context.Context, guid string) ([]siteGroup
 // siteGroups asks SharePoint itself, since Graph does not list their members.
 func (s *Source) siteGroups(ctx context.Context, at path) ([]siteGroup, error) {
 	what := fmt.Sprintf("list the groups of %s", site{Path: at})
-	groups, err := all[siteGroup](ctx, s.rest, call{
-		what: what, cost: costPermissions,
-		link: at.escaped() + "/_api/web/SiteGroups?$expand=Users&$select=Id,Users/Email,Users/LoginName&$top=5000",
+	groups, err := all[siteGroup](ctx, s.rest, rest.Request{
+		What: what, Cost: costPermissions,
+		URL: at.escaped() + "/_api/web/SiteGroups?$expand=Users&$select=Id,Users/Email,Users/LoginName&$top=5000",
 	})
 	return groups, explainSiteAPI(what, err)
 }
@@ -110,11 +111,11 @@ func (s *Source) siteGroups(ctx context.Context, at path) ([]siteGroup, error) {
 // explainSiteAPI gives the remedy for a failure of SharePoint's own API.
 func explainSiteAPI(what string, err error) error {
 	switch {
-	case refused(err) || statusOf(err) != 0 && errors.Is(err, errclass.ErrAuth):
+	case refused(err) || rest.StatusOf(err) != 0 && errors.Is(err, errclass.ErrAuth):
 		return errclass.Errorf(errclass.ErrPermanent, "%s: HTTP %d; grant the app Sites.FullControl.All "+
-			"under API permissions > SharePoint, as well as under Microsoft Graph", what, statusOf(err))
+			"under API permissions > SharePoint, as well as under Microsoft Graph", what, rest.StatusOf(err))
 	case notFound(err): // Graph has just shown the site, so this does not say that it is gone.
-		return errclass.Errorf(errclass.ErrPermanent, "%s: HTTP %d; check site_endpoint", what, statusOf(err))
+		return errclass.Errorf(errclass.ErrPermanent, "%s: HTTP %d; check site_endpoint", what, rest.StatusOf(err))
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 // accessRef says whose permissions apply to a document.
@@ -70,31 +71,33 @@ func (s *Source) readers(ctx context.Context, lib *library, ids []string) ([]ans
 	if roles, err := s.graph.signIn.roles(ctx); err != nil || tooWeak(roles) || !lib.SeesAllGrants {
 		return answers, err
 	}
-	calls := make([]call, len(ids))
+	calls := make([]rest.Request, len(ids))
 	for i, id := range ids {
-		calls[i] = call{what: "read permissions in " + lib.String(), link: itemPath(lib.ID, id) + "/permissions", cost: costPermissions}
+		calls[i] = rest.Request{What: "read permissions in " + lib.String(), URL: itemPath(lib.ID, id) + "/permissions", Cost: costPermissions}
 	}
 	pages, err := batch[collection[permission]](ctx, s.graph, calls)
 	if err != nil {
 		return nil, err
 	}
 	for i, first := range pages {
-		var rest []permission
-		if calls[i].link, err = first.value.NextLink, first.err; err == nil {
-			rest, err = all[permission](ctx, s.graph, calls[i])
+		var more []permission
+		err := first.err
+		if err == nil && first.value.NextLink != "" {
+			calls[i].URL = first.value.NextLink
+			more, err = all[permission](ctx, s.graph, calls[i])
 		}
 		if err != nil && !confined(err) {
 			return nil, err
 		}
 		// An empty list is what Graph shows a caller that is not an owner.
-		permissions := append(first.value.Value, rest...)
+		permissions := append(first.value.Value, more...)
 		if answers[i].err = err; err != nil || len(permissions) == 0 {
 			continue
 		}
 		acl, expires := s.aclOf(permissions, lib.Site)
 		if len(strings.Join(acl.Allow, `","`)) > maxReaderBytes {
 			answers[i].err = errclass.Errorf(errclass.ErrPermanent, "%s: item %s has %d readers, too many to publish: share it with groups instead",
-				calls[i].what, ids[i], len(acl.Allow))
+				calls[i].What, ids[i], len(acl.Allow))
 			continue
 		}
 		answers[i].value = currentReaders{acl, expires}

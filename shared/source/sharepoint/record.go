@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -129,11 +130,11 @@ func (s *Source) fetchAncestors(ctx context.Context, t *libraryTree, ids []strin
 
 // items reads the present state of items, and draws the given cost for each.
 func (s *Source) items(ctx context.Context, l *library, ids []string, cost int) ([]answer[item], error) {
-	calls := make([]call, len(ids))
+	calls := make([]rest.Request, len(ids))
 	for i, id := range ids {
 		// Only by its old name does a $select keep the download link.
 		link := itemPath(l.ID, id) + itemFields + ",sharepointIds,content.downloadUrl"
-		calls[i] = call{what: "read an item of " + l.String(), link: link, cost: cost}
+		calls[i] = rest.Request{What: "read an item of " + l.String(), URL: link, Cost: cost}
 	}
 	return batch[item](ctx, s.graph, calls)
 }

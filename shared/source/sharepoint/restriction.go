@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 // Under Restricted Access Control a reader needs a grant and also membership of
@@ -47,9 +48,9 @@ func (s *Source) isRestricted(ctx context.Context, at site) (bool, error) {
 		return false, errclass.Errorf(errclass.ErrPermanent, "SharePoint shows it only to an app that signs in with a certificate: set certificate")
 	}
 	var found struct{ IsRestrictedAccessControlPolicyEnforcedOnSite bool }
-	c := call{what: "read the policies of " + at.String(), link: at.Path.escaped() + "/_api/site", cost: costItem}
+	c := rest.Request{What: "read the policies of " + at.String(), URL: at.Path.escaped() + "/_api/site", Cost: costItem}
 	err := s.rest.do(ctx, c, &found)
-	return found.IsRestrictedAccessControlPolicyEnforcedOnSite, explainSiteAPI(c.what, err)
+	return found.IsRestrictedAccessControlPolicyEnforcedOnSite, explainSiteAPI(c.What, err)
 }
 
 // refreshRestriction keeps a site's policy as fresh as its readers. Where the app
@@ -61,7 +62,7 @@ func (l *listing) refreshRestriction(ctx context.Context, current *site) error {
 	switch restricted, err := l.src.isRestricted(ctx, *current); {
 	case err == nil:
 		current.Restricted = restricted
-	case lasting(err):
+	case permanent(err):
 		l.page.Warnings = append(l.page.Warnings, fmt.Sprintf("%s: %v", adviceRestriction, err))
 	default:
 		return err
@@ -97,21 +98,21 @@ func (s *Source) policyGroups(ctx context.Context, collection string) ([]string,
 		RestrictedAccessControlGroups []string
 		GroupID                       string
 	}
-	c := call{
-		what: "read the Restricted Access Control of site collection " + collection, cost: costItem,
-		link: "/_api/SPO.Tenant/sites('" + collection + "')?$select=RestrictedAccessControlGroups,GroupId",
+	c := rest.Request{
+		What: "read the Restricted Access Control of site collection " + collection, Cost: costItem,
+		URL: "/_api/SPO.Tenant/sites('" + collection + "')?$select=RestrictedAccessControlGroups,GroupId",
 	}
 	if err := s.admin.do(ctx, c, &policy); notFound(err) {
 		return nil, err
 	} else if err != nil {
-		return nil, explainSiteAPI(c.what, err)
+		return nil, explainSiteAPI(c.What, err)
 	}
 	ids := policy.RestrictedAccessControlGroups
 	if len(ids) == 0 && policy.GroupID != "" && policy.GroupID != zeroGUID {
 		ids = []string{policy.GroupID} // A site of a Microsoft 365 group is restricted to that group.
 	}
 	if len(ids) == 0 {
-		return nil, errclass.Errorf(errclass.ErrPermanent, "%s: it names no group; name one in the SharePoint admin centre", c.what)
+		return nil, errclass.Errorf(errclass.ErrPermanent, "%s: it names no group; name one in the SharePoint admin centre", c.What)
 	}
 	groups := make([]string, len(ids))
 	for i, id := range ids {

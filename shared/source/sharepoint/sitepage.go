@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -16,9 +17,9 @@ import (
 // file of its library, but the file holds none of its text.
 func (s *Source) renderPage(ctx context.Context, found document) (source.Value, error) {
 	var page sitePage
-	err := s.graph.do(ctx, call{
-		what: "read page " + found.record.URL, cost: costList - costItem, // costFetch paid the rest.
-		link: sitePath(found.library.Site.ID) + "/pages/" + url.PathEscape(found.item.SharepointIDs.ListItemUniqueID) +
+	err := s.graph.do(ctx, rest.Request{
+		What: "read page " + found.record.URL, Cost: costList - costItem, // costFetch paid the rest.
+		URL: sitePath(found.library.Site.ID) + "/pages/" + url.PathEscape(found.item.SharepointIDs.ListItemUniqueID) +
 			"/microsoft.graph.sitePage?$expand=canvasLayout",
 	}, &page)
 	switch {

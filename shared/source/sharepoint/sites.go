@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -90,7 +91,7 @@ func (l *listing) start(ctx context.Context) error {
 // reportLostAddress ends a listing whose address no longer leads anywhere. Documents
 // stay, but nobody knows any more who may read them.
 func (l *listing) reportLostAddress(known overview, err error) error {
-	if !known.Catalogued || !lasting(err) {
+	if !known.Catalogued || !permanent(err) {
 		return err
 	}
 	l.page.Gaps = []source.Gap{{Err: err, AccessLost: true}}
@@ -101,11 +102,11 @@ func (l *listing) reportLostAddress(known overview, err error) error {
 // resolve finds the deepest site on the address's path.
 func (s *Source) resolve(ctx context.Context) (site, error) {
 	for depth := len(s.address.root); ; depth-- {
-		c := call{what: "find " + s.address.String(), link: "/sites/" + s.address.host, cost: costItem}
+		c := rest.Request{What: "find " + s.address.String(), URL: "/sites/" + s.address.host, Cost: costItem}
 		if depth > 0 {
-			c.link += ":" + s.address.root[:depth].escaped()
+			c.URL += ":" + s.address.root[:depth].escaped()
 		}
-		c.link += siteFields
+		c.URL += siteFields
 		var found siteResource
 		err := s.graph.do(ctx, c, &found)
 		if err == nil {
@@ -134,7 +135,7 @@ func errMoved(from address, to string) error {
 // findSites takes one page of the tenant's sites.
 func (l *listing) findSites(ctx context.Context) error {
 	var page collection[siteResource]
-	err := l.src.graph.do(ctx, call{what: "list the tenant's sites", link: l.cursor.Link, cost: costList}, &page)
+	err := l.src.graph.do(ctx, rest.Request{What: "list the tenant's sites", URL: l.cursor.Link, Cost: costList}, &page)
 	if confined(err) {
 		// The sites that are already known can still be followed.
 		l.page.Gaps = []source.Gap{{Prefix: keyOf(l.src.address.host, ""), Err: err}}
@@ -206,7 +207,7 @@ func (l *listing) nextSite(ctx context.Context) error {
 	switch err := l.readSite(ctx, current, home); {
 	case !confined(err):
 		return err
-	case home && lasting(err):
+	case home && permanent(err):
 		return l.reportLostAddress(known, err)
 	case notFound(err):
 		return l.src.sites().Set(ctx, l.cursor.At, nil)
@@ -247,8 +248,8 @@ func (l *listing) readSite(ctx context.Context, current site, home bool) error {
 	if err := l.src.sites().Set(ctx, l.cursor.At, &current); err != nil || l.src.address.within(current) {
 		return err
 	}
-	subsites, err := all[siteResource](ctx, l.src.graph, call{
-		what: "list the subsites of " + current.String(), link: sitePath(current.ID) + "/sites" + siteFields, cost: costList,
+	subsites, err := all[siteResource](ctx, l.src.graph, rest.Request{
+		What: "list the subsites of " + current.String(), URL: sitePath(current.ID) + "/sites" + siteFields, Cost: costList,
 	})
 	if err != nil {
 		return err
@@ -259,8 +260,8 @@ func (l *listing) readSite(ctx context.Context, current site, home bool) error {
 // drivesOf returns the libraries of a site that the address covers. For the
 // site that the address names, it checks that the address still holds.
 func (s *Source) drivesOf(ctx context.Context, current site, home bool) ([]drive, error) {
-	drives, err := all[drive](ctx, s.graph, call{
-		what: "list the libraries of " + current.String(), link: sitePath(current.ID) + "/drives" + driveFields, cost: costList,
+	drives, err := all[drive](ctx, s.graph, rest.Request{
+		What: "list the libraries of " + current.String(), URL: sitePath(current.ID) + "/drives" + driveFields, Cost: costList,
 	})
 	if err != nil {
 		return nil, err
@@ -301,8 +302,8 @@ func (s *Source) seesAllGrants(ctx context.Context, current *site, ask bool) (bo
 	}
 	// Only full control may list the apps that a site collection admits.
 	id, _ := current.collection()
-	err = s.graph.do(ctx, call{what: "test the app's rights on " + current.String(), link: sitePath(id) + "/permissions", cost: costPermissions}, &struct{}{})
-	if err != nil && !lasting(err) {
+	err = s.graph.do(ctx, rest.Request{What: "test the app's rights on " + current.String(), URL: sitePath(id) + "/permissions", Cost: costPermissions}, &struct{}{})
+	if err != nil && !permanent(err) {
 		return false, err
 	}
 	current.Owned = !refused(err)

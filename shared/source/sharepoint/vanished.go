@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 
 // isGone asks after a drive by its ID.
 func (s *Source) isGone(ctx context.Context, id, name string) (bool, error) {
 	var d drive
-	err := s.graph.do(ctx, call{what: "find " + name, link: drivePath(id) + driveFields, cost: costItem}, &d)
+	err := s.graph.do(ctx, rest.Request{What: "find " + name, URL: drivePath(id) + driveFields, Cost: costItem}, &d)
 	if notFound(err) {
 		return true, nil
 	}
@@ -19,7 +20,7 @@ func (s *Source) isGone(ctx context.Context, id, name string) (bool, error) {
 }
 
 // malformed is also how a deleted drive may answer, for ever.
-func malformed(err error) bool { return statusOf(err) == http.StatusBadRequest }
+func malformed(err error) bool { return rest.StatusOf(err) == http.StatusBadRequest }
 
 // wasDeleted decides about a library that this listing has not met in a site.
 // Being left out of a list is no proof, since Graph leaves out what the app may
