@@ -171,12 +171,12 @@ func TestRefusedCollaboratorsFailTheirOwnGroupOnly(t *testing.T) {
 }
 
 func TestAFailedCollaboratorCallIsNeverAnEmptyGroup(t *testing.T) {
-	for status, lasting := range map[int]bool{http.StatusForbidden: true, http.StatusNotFound: true, http.StatusInternalServerError: false} {
+	for status, permanent := range map[int]bool{http.StatusForbidden: true, http.StatusNotFound: true, http.StatusInternalServerError: false} {
 		t.Run(http.StatusText(status), func(t *testing.T) {
 			f := newFixture(t, repositoryURL, githubtest.Options{})
 			f.repo.Configure(private("ada"))
 			f.answer(githubtest.GetCollaborators, 100, func(w http.ResponseWriter) { githubtest.Refuse(w, status, "No") })
-			if groups, err := f.groups(); len(groups) > 0 || err == nil || errors.Is(err, errclass.ErrPermanent) != lasting {
+			if groups, err := f.groups(); len(groups) > 0 || err == nil || errors.Is(err, errclass.ErrPermanent) != permanent {
 				t.Errorf("got %v, %v", groups, err)
 			}
 		})

@@ -67,12 +67,14 @@ func parseAddress(text string) (address, error) {
 	}
 	switch len(parts) {
 	case 2:
-		if a.repository = strings.TrimSuffix(strings.ToLower(parts[1]), ".git"); !validName.MatchString(a.repository) {
+		a.repository = strings.TrimSuffix(strings.ToLower(parts[1]), ".git")
+		if !validName.MatchString(a.repository) {
 			return address{}, malformed
 		}
 		fallthrough
 	case 1:
-		if a.owner = strings.ToLower(parts[0]); validName.MatchString(a.owner) {
+		a.owner = strings.ToLower(parts[0])
+		if validName.MatchString(a.owner) {
 			return a, nil
 		}
 	}

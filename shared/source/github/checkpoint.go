@@ -76,7 +76,8 @@ func countFell(last, now observation, recent []recentThread) bool {
 
 // failed leaves the stage pending. Documents that lose their ACLs are all pending.
 func (c checkpoint) failed(accessLost bool) checkpoint {
-	if c.Listing = 0; accessLost {
+	c.Listing = 0
+	if accessLost {
 		c.From = time.Time{}
 	}
 	return c

@@ -66,7 +66,8 @@ func writePost(out *bytes.Buffer, heading string, p *post) {
 
 // writeBody keeps the author's Markdown, but not the CRLF that browsers send.
 func writeBody(out *bytes.Buffer, body string) {
-	if body = strings.Trim(strings.ReplaceAll(body, "\r\n", "\n"), "\n"); body != "" {
+	body = strings.Trim(strings.ReplaceAll(body, "\r\n", "\n"), "\n")
+	if body != "" {
 		fmt.Fprintf(out, "\n%s\n", body)
 	}
 }

@@ -21,7 +21,7 @@ type continuation struct {
 // first query they would be charged for every review that there might be.
 func (r threadReader) complete(ctx context.Context, threads []*thread) error {
 	var pending []continuation
-	// follow notes what is left of a list, and of the posts just added to it.
+	// follow records what is left of a list, and of the posts just added to it.
 	follow := func(c continuation, added []*post) {
 		if slices.Contains(added, nil) && c.thread.err == nil {
 			c.thread.err = fmt.Errorf("%s: GitHub left out a comment of #%d", r.what, c.thread.Number)

@@ -87,7 +87,8 @@ func (s *Source) readRoster(ctx context.Context, repo repository) (people []pers
 			changed[name] = &page
 		}
 		// A full last page can gain a successor and still be the same.
-		if people, address = append(people, page.People...), page.Next; address == "" && len(page.People) == fullRoster {
+		people, address = append(people, page.People...), page.Next
+		if address == "" && len(page.People) == fullRoster {
 			address = numbered(number + 1)
 		}
 	}

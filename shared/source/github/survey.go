@@ -53,10 +53,10 @@ type surveyPage struct {
 
 // readSurvey costs one point, however many repositories the page holds.
 func (s *Source) readSurvey(ctx context.Context, after string) (found surveyPage, err error) {
-	size, withRoster := 1, false
+	size, withRoster := 1, !s.address.isOwner() && s.isApp && s.listsCollaborators
 	if s.address.isOwner() {
 		size = s.pages.repositories
-	} else if withRoster = s.isApp && s.listsCollaborators; withRoster {
+	} else if withRoster {
 		size++ // The collaborators are left out of a survey that has to shrink.
 	}
 	err = shrinking(ctx, &size, func(ctx context.Context) error {

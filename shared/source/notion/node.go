@@ -49,7 +49,7 @@ type node struct {
 
 	// Seen is the last listing that had the facts from Notion.
 	Seen string `json:"seen,omitempty"`
-	// Final says that they were read after the minute of the edit.
+	// Final says that the facts were read after the minute of the edit, so no edit can hide behind the same time.
 	Final bool `json:"settled,omitempty"`
 	// Explored says that the children and files, as of Edited, are known.
 	Explored bool `json:"explored,omitempty"`
@@ -59,7 +59,7 @@ type node struct {
 	Folder bool `json:"folder,omitempty"`
 	// HasCopies says that other pages show synced copies of this one's blocks.
 	HasCopies bool `json:"lends,omitempty"`
-	// CopyVersion changes whenever a page does from which this one shows a synced copy.
+	// CopyVersion changes with each page from which this one shows a synced copy.
 	CopyVersion string `json:"borrowed,omitempty"`
 	// Left is when the node stopped being live.
 	Left time.Time `json:"left,omitzero"`

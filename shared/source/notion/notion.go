@@ -4,6 +4,11 @@
 // Notion has no change feed. Its search lags, leaves pages out and rounds times
 // down to the minute, so a listing takes search only as a hint about where to
 // look, and keeps a tree of what it has seen in the source's Store.
+//
+// A listing goes through phases (list.go). The searches put what changed into the
+// tree, and queue tasks. The tasks (tasks.go) ask Notion where a result is in doubt,
+// read changed pages for their subpages and files, and leave notices in an outbox.
+// The notices become records (outbox.go) once every path is certain.
 package notion
 
 import (

@@ -184,6 +184,6 @@ func TestAFailedDownloadShowsNoLinkAndIsNoAbsence(t *testing.T) {
 	key := fileKey(page, w.Attach(page, "a.pdf", ""))
 	refuse(w.Server, "a.pdf", http.StatusNotFound, "")
 	if _, err := w.open().GetValue(t.Context(), key); err == nil || kindOf(err) != nil || strings.Contains(err.Error(), "X-Amz") {
-		t.Errorf("got %v, want a passing error", err)
+		t.Errorf("got %v, want a transient error", err)
 	}
 }

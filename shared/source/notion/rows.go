@@ -120,7 +120,8 @@ func (l *listing) exploreRows(ctx context.Context, n *node, t *task) (done bool,
 		}
 		minute := t.Query.From
 		var short bool
-		if done, short = t.Query.advance(&rows); short {
+		done, short = t.Query.advance(&rows)
+		if short {
 			l.notify(notice{Gap: n.ID, Permanent: true, Reason: fmt.Sprintf(
 				"data source %s has more rows created at %s than Notion's queries can reach: move some to another database", n.ID, minute.Format(time.RFC3339))})
 		}

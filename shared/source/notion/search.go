@@ -71,31 +71,55 @@ func (l *listing) loadResults(ctx context.Context, results []object) error {
 	return l.tree.Load(ctx, ids...)
 }
 
-// consider weighs one search result, and reports whether it is news to this
-// listing. The index may be behind the tree, so a result is believed only where
-// it agrees or is newer; otherwise Notion is asked.
+// consider acts on one search result, and reports whether it is new to this listing.
 func (l *listing) consider(ctx context.Context, o *object, recent bool) (isNew bool, err error) {
 	known, found := l.tree.Node(o.ID), l.api.nodeOf(o)
-	switch {
-	case o.InTrash && (known == nil || known.State != live):
+	switch judgeResult(known, found, o.partial(), l.cursor.Listing) {
+	case resultIgnored:
 		return false, nil
-	case o.partial() || o.InTrash:
-	case known == nil, known.State == live && found.Edited > known.Edited:
+	case resultNewer:
 		return true, l.observe(ctx, found)
-	case !known.Final && known.Seen != l.cursor.Listing:
-		// The result may agree only because it misses a rename in the same minute.
-	case known.facts == found.facts:
+	case resultAgrees:
 		// A repeated call finds its own changes in the tree.
 		isNew = known.Seen == l.cursor.Listing && known.ID != l.src.root
 		if recent {
 			err = l.observe(ctx, found)
 		}
 		return isNew, err
-	case known.Kind == kindPage && known.sameButForDetails(found.facts):
-		// Formulas such as now() differ at every read, in every row. Taking them for
-		// late edits would fetch the whole database each time, so they wait for its query.
-		return false, nil
 	}
 	l.queue(lookUp, o.ref())
 	return true, nil
+}
+
+// verdict is how far a search result can be believed.
+type verdict int
+
+const (
+	resultDoubtful verdict = iota
+	resultIgnored
+	resultNewer
+	resultAgrees
+)
+
+// judgeResult compares a result with the known node, which may be nil. The search index
+// may be behind the tree, so a result is believed only where it agrees or is newer.
+func judgeResult(known, found *node, partial bool, listing string) verdict {
+	switch {
+	case found.State == trashed && (known == nil || known.State != live):
+		return resultIgnored
+	case partial || found.State == trashed:
+		return resultDoubtful
+	case known == nil, known.State == live && found.Edited > known.Edited:
+		return resultNewer
+	case !known.Final && known.Seen != listing:
+		// The result may agree only because it misses a rename in the same minute.
+		return resultDoubtful
+	case known.facts == found.facts:
+		return resultAgrees
+	case known.Kind == kindPage && known.sameButForDetails(found.facts):
+		// Formulas such as now() differ at every read, in every row. Taking them for
+		// late edits would fetch the whole database each time, so they wait for its query.
+		return resultIgnored
+	}
+	return resultDoubtful
 }

@@ -142,7 +142,7 @@ func TestAFailedRecheckIsTriedAgain(t *testing.T) {
 	w.docs.Share("a", toKim)
 	w.Fail(graphtest.Fault{Route: graphtest.ListPermissions, Status: http.StatusConflict})
 	if listing := w.sync(); len(listing.Gaps) != 1 || len(listing.Records) > 0 {
-		t.Errorf("a passing failure gave %+v", listing)
+		t.Errorf("a transient failure gave %+v", listing)
 	}
 	w.Heal()
 	w.sync()

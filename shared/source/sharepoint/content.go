@@ -62,7 +62,8 @@ func (s *Source) open(ctx context.Context, found document) (source.Value, error)
 		}
 		value := source.Value{Record: found.record, ContentType: found.item.File.MimeType}
 		if err == nil {
-			if value.Body = response.Body; !otherVersion(response.Header.Get("ETag"), found.item.ETag) {
+			value.Body = response.Body
+			if !otherVersion(response.Header.Get("ETag"), found.item.ETag) {
 				return value, nil
 			}
 		}

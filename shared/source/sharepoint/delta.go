@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 )
@@ -91,7 +90,7 @@ func (l *listing) apply(ctx context.Context, t *libraryTree, page []item) error 
 	changed := changes{}
 	var later, fresh, reshared, unflagged []string
 	for _, id := range ids {
-		before, after := t.nodes.Node(id), l.successor(t, latest[id], flagged[id])
+		before, after := t.nodes.Node(id), nodeAfterDelta(t.library, l.cursor.Run, t.nodes.NodeOrStale(id), latest[id], flagged[id])
 		changed[id] = after
 		switch {
 		case after != nil && after.Folder:
@@ -138,40 +137,4 @@ func (l *listing) listNewFiles(ctx context.Context, t *libraryTree, ids []string
 		}
 	}
 	return l.addFiles(ctx, t, files, early)
-}
-
-// successor returns the node that follows from a reported item, or nil for a deleted file.
-func (l *listing) successor(t *libraryTree, it *item, reshared bool) *node {
-	stored, known := t.nodes.NodeOrStale(it.ID), t.nodes.Node(it.ID)
-	if it.Deleted != nil {
-		if stored == nil || !stored.Folder {
-			return nil
-		}
-		after := *stored
-		after.Epoch, after.Deleted = t.library.Epoch, true
-		return &after
-	}
-	after := nodeOf(t.library, it, stored)
-	after.OwnACL = after.Root || it.Shared != nil
-	after.HadOwnACL = !after.OwnACL && !reshared && known != nil && (known.OwnACL || known.HadOwnACL)
-	if after.Folder {
-		return after
-	}
-	after.Run = l.cursor.Run
-
-	// What delta leaves out is taken from the stored node if the file is as it
-	// was, and is otherwise left to be read by ID.
-	unchanged := stored != nil && it.ETag != "" && stored.ETag == it.ETag && !marksDraft(stored.Marker)
-	_, steady := markerOf(t.library, it, after.Edition)
-	if it.Publication == nil {
-		after.Edition = editionOf(stored)
-	}
-	switch {
-	case it.Publication != nil && steady:
-	case !unchanged || stored.Marker.IsZero() || after.Edition == editionUnknown:
-		after.Marker = identity.Hash{}
-	case !steady:
-		after.Marker = stored.Marker
-	}
-	return after
 }

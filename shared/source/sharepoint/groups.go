@@ -128,7 +128,8 @@ func (r *refresh) wanted(ctx context.Context, span keyrange.Span, limit int) ([]
 		if collection, _ := splitSiteGroup(entry.Name); tooWeak(roles) || collection != "" && r.src.rest == nil {
 			continue
 		}
-		if groups = append(groups, entry.Name); len(groups) == limit {
+		groups = append(groups, entry.Name)
+		if len(groups) == limit {
 			break
 		}
 	}

@@ -133,7 +133,7 @@ func (s *Source) find(ctx context.Context, drive string, ids []string, cost int)
 }
 
 // refreshed returns the node for a file's present state. Bytes that no listing
-// has seen may have come with new permissions, so their permissions are read directly.
+// has seen may have come with new permissions, so those are read directly.
 func (t *libraryTree) refreshed(id string, it *item) *node {
 	n := unconfirmedNode(t, it)
 	n.Run = math.MaxInt64

@@ -49,7 +49,7 @@ func (l *listing) addFiles(ctx context.Context, t *libraryTree, files []located,
 		}
 	}
 	for ids := range slices.Chunk(stale, batchSize) {
-		// The engine meets a failure for itself, by the record's AccessRef.
+		// Where a read fails, the record gets an AccessRef, and the engine tries again.
 		if _, err := l.refreshACLs(ctx, t, ids, known); err != nil {
 			return err
 		}

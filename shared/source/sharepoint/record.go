@@ -1,9 +1,7 @@
 package sharepoint
 
 import (
-	"cmp"
 	"context"
-	"strconv"
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
@@ -12,55 +10,6 @@ import (
 )
 
 func keyOf(drive, item string) string { return drive + ":" + item }
-
-// nodeOf leaves out what only delta can tell: whether the item has its own permissions.
-// Earlier is the item's node so far, or nil.
-func nodeOf(l *library, it *item, earlier *node) *node {
-	n := &node{Epoch: l.Epoch, Parent: it.ParentReference.ID, Name: it.Name, Folder: it.File == nil}
-	if it.Root != nil {
-		n.Root, n.OwnACL, n.Parent, n.Name = true, true, "", ""
-	}
-	if !n.Folder {
-		n.Size, n.Modified, n.Editor = it.Size, it.LastModifiedDateTime.UTC(), it.LastModifiedBy.User.DisplayName
-		n.ETag, n.Edition = it.ETag, editionOf(earlier).following(it.Publication, l.isPage(it.Name))
-		n.Marker, _ = markerOf(l, it, n.Edition)
-	}
-	return n
-}
-
-func editionOf(n *node) edition {
-	if n == nil {
-		return editionUnknown
-	}
-	return n.Edition
-}
-
-// unconfirmedNode is for an item that was read by ID, which does not show whether it inherits.
-func unconfirmedNode(t *libraryTree, it *item) *node {
-	n := nodeOf(t.library, it, t.nodes.NodeOrStale(it.ID))
-	n.Unconfirmed = true
-	return n
-}
-
-// markerOf prefers what a rename leaves alone. It reports false if the item
-// offers only its eTag, which every change moves.
-func markerOf(l *library, it *item, published edition) (identity.Hash, bool) {
-	switch {
-	case it.Malware != nil: // The scan may come long after the upload, and changes no hash.
-		return identity.OfFields("malware"), true
-	case it.Publication.isDraft():
-		return published.markerOfDraft(), true
-	case l.isPage(it.Name):
-		return identity.OfFields("page", it.ETag), true
-	case it.Size == 0:
-		return identity.OfFields("empty"), true
-	case it.File.Hashes.QuickXorHash != "":
-		return identity.OfFields("quickXor", it.File.Hashes.QuickXorHash, strconv.FormatInt(it.Size, 10)), true
-	}
-	return tagMarker(cmp.Or(it.CTag, it.ETag)), it.CTag != ""
-}
-
-func tagMarker(tag string) identity.Hash { return identity.OfFields("tag", tag) }
 
 // holds reports whether an item lies in the source.
 func (s *Source) holds(at located) bool {

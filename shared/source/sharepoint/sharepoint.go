@@ -4,6 +4,14 @@
 // paths, and says nothing of the descendants of a folder that was moved,
 // deleted or shared anew. So the source keeps each library's tree in the Store
 // and derives paths and access from it.
+//
+// A listing first reads the sites and records their libraries (sites.go). Then it
+// takes each library through these stages (listing_library.go):
+//
+//   - delta stores Graph's changes in the tree, and schedules a visit to each changed item;
+//   - recheck reads the permissions that are due, and schedules a visit where they differ;
+//   - revisit makes the visits, which turn items and their descendants into records;
+//   - prune, after an enumeration (a delta from nothing), removes the items that it left out.
 package sharepoint
 
 import (

@@ -3,51 +3,12 @@ package sharepoint
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source/internal/crawl"
 	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 )
-
-// node is a file or folder as Graph last reported it.
-type node struct {
-	// Epoch is the enumeration that the node belongs to. Those of earlier ones count as absent.
-	Epoch  int    `json:"e"`
-	Parent string `json:"p,omitempty"`
-	Name   string `json:"n,omitempty"`
-	Root   bool   `json:"root,omitempty"`
-	Folder bool   `json:"f,omitempty"`
-	// Deleted marks a deleted folder. Its descendants are kept, since Graph may
-	// report neither their going nor their return from the recycle bin.
-	Deleted bool `json:"binned,omitempty"`
-
-	// OwnACL says that the item does not inherit its permissions.
-	OwnACL bool `json:"own,omitempty"`
-	// HadOwnACL says that delta has stopped showing the item's own permissions, but has
-	// not flagged their end. Reading them for an item that inherits costs units;
-	// the opposite mistake would leak it.
-	HadOwnACL bool `json:"had,omitempty"`
-	// Unconfirmed says that delta has not reported this state, so it may have its own permissions.
-	Unconfirmed bool `json:"unvetted,omitempty"`
-
-	// Run is the listing that last reported a file.
-	Run int64 `json:"r,omitempty"`
-	// Marker is zero until the file has been read by ID, if delta says too little of it.
-	Marker   identity.Hash `json:"h,omitzero"`
-	Size     int64         `json:"s,omitempty"`
-	Modified time.Time     `json:"t,omitzero"`
-	Editor   string        `json:"by,omitempty"`
-	// ETag shows whether the Marker still holds.
-	ETag    string  `json:"etag,omitempty"`
-	Edition edition `json:"ed,omitempty"`
-}
-
-// hasOwnACL reports whether permissions are read on the item rather than above it.
-func (n *node) hasOwnACL() bool {
-	return n != nil && !n.Deleted && (n.OwnACL || n.HadOwnACL || n.Unconfirmed)
-}
 
 // maxDepth is twice what fits in SharePoint's 400 characters of path.
 const maxDepth = 400
