@@ -69,7 +69,7 @@ type worker struct {
 	api   *api
 	store *store
 	state state
-	// name is the target'w.
+	// name is the target's.
 	name string
 	now  func() time.Time
 	// unstoppable is why a job that holds up a revocation runs on.
