@@ -8,7 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 # mutant NAME FILE OLD NEW PROMISE
 mutant() {
-  local name=$1 file=$PWD/shared/engine/$2 old=$3 new=$4 promise=$5 text
+  local name=$1 file=$PWD/shared/engine/internal/$2 old=$3 new=$4 promise=$5 text
   text=$(<"$file")
   if [[ $text != *"$old"* ]]; then
     echo "$name: $2 no longer contains \`$old\`; update $0" >&2
@@ -25,16 +25,17 @@ mutant() {
   echo "$name: caught by $(<"$scratch/caught")"
 }
 
-mutant "event before body" write.go \
-  'if err := b.writeFiles(ctx, out.events); err != nil {' \
-  '_ = b.opt.Feed.Publish(ctx, out.published); if err := b.writeFiles(ctx, out.events); err != nil {' 6
-mutant "body before closed sidecar" write.go 'return replacesBody(j) && (outdated || j.redo())' 'return outdated && false' 4
-mutant "no lease check" write.go 'if !b.holds(b.lease, b.now()) {' 'if false {' '[146]'
-mutant "no hold" hold.go 'return deletions > 0 && (' 'return false && (' 3
-mutant "no look-up before deleting" settle.go 'return findable && ' 'return false && findable && ' 3
-mutant "denials dropped" doubts.go 'acl := given.acl' 'acl := given.acl.Canonical(); if acl != nil { acl.Deny = []string{}; given = fingerprinted(acl) }' 4
-mutant "denied group withdrawn" groupround.go 'case keepingOut[m.Group]:' 'case keepingOut[m.Group] && false:' 4
-mutant "removed member kept" groupround.go 'case !expired:' 'case !expired || true:' 7
-mutant "kept group still grants" doubts.go 'case g.doubts.Stale.empty() ||' 'case true ||' 7
-mutant "old configuration used" revision.go 'return !e.opt.Exclusive && c.Deployment > e.opt.Deployment' 'return false' 7
-mutant "older reading published" verdict.go 'MayBeOutdated: t.mayBeOutdated(f, now),' '' 7
+mutant "event before body" fetcher/write.go \
+  'if err := w.writeFiles(ctx, out.events); err != nil {' \
+  '_ = w.feed.Publish(ctx, out.published); if err := w.writeFiles(ctx, out.events); err != nil {' 6
+mutant "body before closed sidecar" fetcher/write.go '&& (outdated || j.redo())' '&& outdated && false' 4
+mutant "no lease check" fetcher/write.go 'if !w.env.Platform.Holds(w.lease, w.env.Now()) {' 'if false {' '[146]'
+mutant "no hold" decide/deletion.go 'return deletions > 0 && (' 'return false && (' 3
+mutant "no look-up before deleting" fetcher/remove.go 'return w.upstream.CanLookUp() && ' 'return false && ' 3
+mutant "denials dropped" doubt/guard.go 'acl := given.ACL' \
+  'acl := given.ACL.Canonical(); if acl != nil { acl.Deny = []string{}; given = policy.Fingerprinted(acl) }' 4
+mutant "denied group withdrawn" groups/round.go 'case keepingOut[m.Group]:' 'case keepingOut[m.Group] && false:' 4
+mutant "removed member kept" groups/round.go 'case !expired:' 'case !expired || true:' 7
+mutant "kept group still grants" doubt/guard.go 'case g.Doubts.Stale.Empty() ||' 'case true ||' 7
+mutant "old configuration used" revision/stack.go 'return c.Deployment > f.deployment' 'return false' 7
+mutant "older reading published" decide/verdict.go 'MayBeOutdated: s.mayBeOutdated(f, now),' '' 7

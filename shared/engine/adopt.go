@@ -5,7 +5,10 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/fetcher"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/lister"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
@@ -34,35 +37,41 @@ type Adoption struct {
 func (e *Engine) Adopt(ctx context.Context, name string, known Known, hidden func(*access.ACL) bool, dryRun bool) (Adoption, error) {
 	p, err := e.open(ctx, name)
 	if err == nil && !dryRun {
-		err = p.ensureBound(ctx)
+		err = p.binder.Ensure(ctx)
 	}
 	if err != nil {
 		return Adoption{}, err
 	}
 	var adoption Adoption
 	// An access rule that is yet to be written must not empty the index.
-	ruled := p.traits.NativeAccess || len(p.settings.Access) > 0
-	everything := &request{Sweep: true, Reindex: &queue.Window{}}
-	_, err = e.survey(ctx, name, everything, func(_ *listing, findings []finding) error {
+	ruled := p.upstream.Traits().NativeAccess || len(p.policy.Settings.Access) > 0
+	everything := &state.Request{Sweep: true, Reindex: &queue.Window{}}
+	traceless := e.traceless()
+	defer traceless.Close()
+	surveyed, err := traceless.open(ctx, name)
+	if err != nil {
+		return Adoption{}, err
+	}
+	_, err = surveyed.lister.Survey(ctx, everything, func(_ *lister.Survey, findings []decide.Finding) error {
 		var (
 			rows    []ledger.Row
 			commits []ledger.Committed
 		)
-		for _, f := range slices.DeleteFunc(findings, func(f finding) bool { return f.presence != present }) {
-			committed, ok := p.adoptable(&f, known, &adoption)
+		for _, f := range slices.DeleteFunc(findings, func(f decide.Finding) bool { return f.Presence != decide.Present }) {
+			committed, ok := adoptable(p, &f, known, &adoption)
 			if !ok {
 				continue
 			}
-			if ruled && hidden(f.ACL) {
+			if ruled && hidden(f.Record.ACL) {
 				committed.Access = unenforced
 				adoption.Restricted++
 			}
-			rows, commits = append(rows, f.row), append(commits, committed)
+			rows, commits = append(rows, f.Row), append(commits, committed)
 		}
 		if dryRun {
 			return nil
 		}
-		return p.rewrite(ctx, rows, func(i int, row ledger.Row) (ledger.Row, bool) {
+		return p.env.Rewrite(ctx, rows, func(i int, row ledger.Row) (ledger.Row, bool) {
 			untouched := unpublished(&row)
 			row.Committed, row.Claim, row.Absence = commits[i], nil, nil
 			return row, untouched
@@ -76,20 +85,17 @@ var unenforced = identity.Of("unenforced")
 
 // unpublished reports whether a row can still be adopted, or be adopted again.
 func unpublished(row *ledger.Row) bool {
-	return (!row.Live || row.Adopted && row.Claim == nil) && !unfinished(row)
+	return (!row.Live || row.Adopted && row.Claim == nil) && !decide.Unfinished(row)
 }
 
 // adoptable counts a finding, and returns what to commit for it if it is still to be adopted.
-func (p *pipeline) adoptable(f *finding, known Known, adoption *Adoption) (ledger.Committed, bool) {
-	row := &f.row
-	slot := ledger.Slot{Extension: corpus.Extension(f.Name)}
-	if p.isLegacy(row.Key, row.Slot) {
-		slot.ID = row.Slot.ID
-	}
-	fingerprint, ok := known(p.idOf(row.Key, slot))
-	for _, id := range identity.RAGFlowIDs(p.opt.Config.Corpus, p.name, row.Key) {
+func adoptable(p *parts, f *decide.Finding, known Known, adoption *Adoption) (ledger.Committed, bool) {
+	row := &f.Row
+	location := fetcher.KeyLocation(p.env, row, f.Record)
+	fingerprint, ok := known(p.env.ID(row.Key, location))
+	for _, id := range identity.RAGFlowIDs(p.env.Corpus, p.name, row.Key) {
 		if !ok {
-			slot.ID = id
+			location.ID = id
 			fingerprint, ok = known(id)
 		}
 	}
@@ -97,15 +103,16 @@ func (p *pipeline) adoptable(f *finding, known Known, adoption *Adoption) (ledge
 	switch {
 	case !ok:
 		adoption.New++
-	case !unpublished(row) && row.Slot.ID != slot.ID:
+	case !unpublished(row) && row.Location.ID != location.ID:
 		adoption.Synced++
-	case !marker.IsZero() && marker == f.Fingerprint:
+	case !marker.IsZero() && marker == f.Record.Fingerprint:
 		adoption.Matched++
 	default:
 		adoption.Changed++
 	}
 	committed := ledger.Committed{
-		Live: true, Adopted: true, Unreadable: f.ACL.AdmitsNoOne(), KeyIsPath: f.KeyIsPath, Slot: slot, Size: f.Size, Marker: marker, Access: f.access, Label: f.label,
+		Live: true, Adopted: true, Unreadable: f.Record.ACL.AdmitsNoOne(), KeyIsPath: f.Record.KeyIsPath, Location: location, Size: f.Record.Size,
+		Marker: marker, Access: f.Access, Label: f.Label,
 	}
 	return committed, ok && unpublished(row)
 }

@@ -10,7 +10,7 @@ import (
 
 // Boost puts a source's backfill before its live changes until the given time.
 func (e *Engine) Boost(ctx context.Context, name string, until time.Time) (budget.Status, error) {
-	s, _, err := e.pipeline(name).loadState(ctx)
+	s, err := e.states.Load(ctx, name)
 	if err != nil {
 		return budget.Status{}, err
 	}

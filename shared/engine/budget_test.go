@@ -156,7 +156,7 @@ func TestALongPauseStopsEveryWorkerAndCostsNoAttempt(t *testing.T) {
 		}
 		f.run(list).Want(t, counts{Fetched: 60, Created: 60})
 		for _, at := range f.requests {
-			// Slots that were leased before the refusal lapse within a second.
+			// Locations that were leased before the refusal lapse within a second.
 			if since := at.Sub(refused); since > time.Second && since < 2*time.Minute {
 				t.Fatalf("a request %s into the pause", since)
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
 	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
@@ -17,8 +18,8 @@ const (
 )
 
 // checkRules names the rules that match no document, and the groups in them that nothing defines.
-func (p *pipeline) checkRules(ctx context.Context) (advice []string, err error) {
-	unmatched, searched, complete, err := p.unmatchedRules(ctx)
+func (e *Engine) checkRules(ctx context.Context, p *parts) (advice []string, err error) {
+	unmatched, searched, complete, err := unmatchedRules(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +30,7 @@ func (p *pipeline) checkRules(ctx context.Context) (advice []string, err error) 
 	for _, pattern := range unmatched {
 		advice = append(advice, fmt.Sprintf("the access rule for %q matches %s; a pattern starts below the source's url, and letter case counts", pattern, among))
 	}
-	undefined, err := p.undefinedGroups(ctx)
+	undefined, err := e.undefinedGroups(ctx, p)
 	for _, group := range undefined {
 		advice = append(advice, group+" is defined neither under groups nor by a source, so it has no members unless your consumer resolves it")
 	}
@@ -37,19 +38,19 @@ func (p *pipeline) checkRules(ctx context.Context) (advice []string, err error) 
 }
 
 // unmatchedRules lists until every rule has matched a wanted document.
-func (p *pipeline) unmatchedRules(ctx context.Context) (patterns []string, searched int, complete bool, _ error) {
-	patterns = slices.Clone(p.policy.ruleSet.Patterns())
+func unmatchedRules(ctx context.Context, p *parts) (patterns []string, searched int, complete bool, _ error) {
+	patterns = slices.Clone(p.policy.Rules.Patterns())
 	var request source.ListRequest
 	for pages, started := 0, time.Now(); len(patterns) > 0 && pages < maxRulePages && time.Since(started) < maxRuleSearch; pages++ {
-		page, err := ask(ctx, p, func(s source.Source) (source.Page, error) { return s.ListKeys(ctx, request) })
+		page, err := p.upstream.List(ctx, request)
 		if _, throttled := errclass.ThrottledFor(err); throttled {
 			break
 		} else if err != nil {
 			return nil, 0, false, err
 		}
 		for i := range page.Records {
-			if record := &page.Records[i]; !record.Deleted && p.policy.objection(record) == "" {
-				matched := p.policy.ruleSet.Decide(record.Path).Matched
+			if record := &page.Records[i]; p.policy.Wants(record) {
+				matched := p.policy.Rules.Decide(record.Path).Matched
 				patterns = slices.DeleteFunc(patterns, func(pattern string) bool { return slices.Contains(matched, pattern) })
 				searched++
 			}
@@ -62,18 +63,18 @@ func (p *pipeline) unmatchedRules(ctx context.Context) (patterns []string, searc
 }
 
 // undefinedGroups returns the groups in the rules that no entry has and no source may have.
-func (p *pipeline) undefinedGroups(ctx context.Context) ([]string, error) {
-	groups := sortedSet(slices.Concat(p.policy.allowed, p.policy.denied))
+func (e *Engine) undefinedGroups(ctx context.Context, p *parts) ([]string, error) {
+	groups := policy.SortedSet(slices.Concat(p.policy.Allowed, p.policy.Denied))
 	if len(groups) == 0 {
 		return nil, nil
 	}
-	owners, err := p.groupOwners(ctx)
+	owners, err := e.groups.Owners(ctx)
 	if err != nil {
 		return nil, err
 	}
-	groups = slices.DeleteFunc(groups, func(group string) bool { return onlyOthersOwn(owners, p.name, group) })
-	for _, entry := range p.opt.Config.Groups {
-		defined, readErr := p.opt.GroupSources.ReadGroups(ctx, entry, p.opt.Config.Dir)
+	groups = slices.DeleteFunc(groups, func(group string) bool { return owners.OnlyOthersOwn(p.name, group) })
+	for _, entry := range e.opt.Config.Groups {
+		defined, readErr := e.opt.GroupSources.ReadGroups(ctx, entry, e.opt.Config.Dir)
 		if readErr != nil {
 			return nil, ctx.Err() // There is no telling. The entry's own check says why.
 		}

@@ -1,45 +1,68 @@
-// Package engine makes every decision in Tidemark. The command and the Lambdas
-// differ only in the adapters that they hand it.
+// Package engine keeps a corpus and a feed in step with the configured sources.
+// The command and the Lambdas differ only in the adapters that they hand it, and
+// in the strategies that [New] chooses.
 //
-// A lister compares a source with the ledger and claims the keys that differ
-// (run.go, verdict.go). A fetcher works off claims (fetch.go, write.go,
-// commit.go). A sweeper deletes what is known to be absent (settle.go). Three
-// rules make a crash at any line harmless:
+// This package routes messages (handle.go), runs a whole sync for the command
+// (sync.go), and has the operators' commands. The work itself is done by the
+// packages under internal/, which parts.go puts together for each source:
 //
-//  1. A claim is written before its message is sent and before the mark moves.
-//  2. A version is reserved before the source is read, so a higher version
-//     always carries a later reading.
-//  3. A row names every place that an attempt may write before it writes there,
-//     and is committed last. Whatever is left unfinished is done again.
+//	lister   compares a source with the ledger, and claims the keys that differ
+//	fetcher  works off claims: it writes bodies and publishes events
+//	sweeper  deletes what is known to be absent
+//	groups   publishes who belongs to each group
+//	decide   holds their decisions, as functions without I/O
+//
+// docs/architecture.md has the whole layout.
 package engine
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/binding"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/groups"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/overlay"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/platform"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
 	"github.com/tidemark-sync/tidemark/shared/feed"
-	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
-// Opener turns configured sources into working ones.
-type Opener interface {
-	// Open reads the source's secrets afresh.
-	Open(ctx context.Context, settings config.Source, env source.Env) (source.Source, error)
-	// Redact masks every secret that Open has read.
-	Redact(text string) string
-}
+// These come from the parts that do the work.
+type (
+	// Opener turns configured sources into working ones.
+	Opener = upstream.Opener
+	// GroupSources reads the entries under groups in the configuration.
+	GroupSources = groups.EntryReader
+	// GroupLocks keep the engines of one command from reading a source's groups at the same time.
+	GroupLocks = groups.Locks
+	// Counts tally the work on one source.
+	Counts = work.Counts
+	// SourceError is a failure of a source, as opposed to one of Tidemark's own storage.
+	SourceError = work.SourceError
+	// BoundError refuses to use a source's name for another place or corpus.
+	BoundError = binding.Error
+)
+
+var (
+	// ErrUnknownSource says that the configuration has no source of the name asked for.
+	ErrUnknownSource = errors.New("no such source in the configuration")
+	// ErrNeverSynced says that the ledger has no source of the name asked for.
+	ErrNeverSynced = errors.New("no source of that name has been synced")
+	// ErrSuperseded says that the ledger has since been synced under another configuration.
+	ErrSuperseded = revision.ErrSuperseded
+)
 
 // Options wire an engine up. Everything down to Feed is required.
 type Options struct {
@@ -55,21 +78,20 @@ type Options struct {
 	Output string
 	// GroupSources is required if Config has groups.
 	GroupSources GroupSources
-	// GroupLocks must be shared by the Exclusive engines that work side by side.
-	GroupLocks *GroupLocks
-	// Deployment rises with each deployment of a stack's configuration. An engine
-	// gives way to one with a higher number.
-	Deployment int64
-	Log        *slog.Logger
+	Log          *slog.Logger
 	// Observe is told of work as it is done, from many goroutines.
 	Observe func(source string, delta Counts)
-	// Exclusive says that no other process uses the ledger and that Queue loses
-	// nothing while this one lives. What others left behind is then taken up at
-	// once, and nothing of our own times out.
+
+	// Exclusive makes it the command's engine: no other process uses the ledger,
+	// and Queue loses nothing while this one lives.
 	Exclusive bool
-	// Settle is how long a hinted change waits for the other half of a move. Zero
-	// means that no hints arrive.
+	// GroupLocks must be shared by the Exclusive engines that work side by side.
+	GroupLocks *GroupLocks
+	// Deployment rises with each deployment of a stack's configuration. An engine gives way to one with a higher number.
+	Deployment int64
+	// Settle is how long a hinted change waits for the other half of a move. Zero means that no hints arrive.
 	Settle time.Duration
+
 	// Downloads caps the simultaneous reads from one source, and Writes the
 	// simultaneous corpus writes of one batch.
 	Downloads, Writes int
@@ -78,33 +100,45 @@ type Options struct {
 
 // Engine is safe for concurrent use.
 type Engine struct {
-	opt Options
-	// process marks this engine's claims and leases.
-	process ledger.Token
-	// lastControl is the latest reading of that note, and owners the result of groupOwners.
-	lastControl atomic.Pointer[control]
-	owners      atomic.Pointer[[]groupOwner]
+	opt      Options
+	states   *state.Store
+	groups   *groups.Service
+	platform platform.Platform
+	fence    revision.Fence
+	driver   driver
 
-	mu        sync.Mutex
-	pipelines map[string]*pipeline
+	mu    sync.Mutex
+	parts map[string]*parts
 }
 
 // New returns an engine. It opens each source when it first needs it.
 func New(opt Options) *Engine {
 	opt.Downloads, opt.Writes = cmp.Or(opt.Downloads, 64), cmp.Or(opt.Writes, 16)
 	opt.Log = cmp.Or(opt.Log, slog.New(slog.DiscardHandler))
-	opt.GroupLocks = cmp.Or(opt.GroupLocks, &GroupLocks{})
 	if opt.Observe == nil {
 		opt.Observe = func(string, Counts) {}
 	}
 	if opt.Now == nil {
 		opt.Now = time.Now
 	}
-	return &Engine{opt: opt, process: kv.NewToken(), pipelines: map[string]*pipeline{}}
+	e := &Engine{opt: opt, states: state.NewStore(opt.Ledger, opt.Now), parts: map[string]*parts{}}
+	e.groups = &groups.Service{
+		Config: opt.Config, Files: opt.Groups, Entries: opt.GroupSources, States: e.states,
+		SourceNamed: func(name string) groups.Source { return e.partsOf(name).publisher },
+	}
+	// This is the only place that asks which way the engine runs.
+	if opt.Exclusive {
+		e.platform, e.driver = platform.Command(), commandDriver{}
+		e.fence = revision.ForCommand(e.states, opt.Config.Revision, opt.Now)
+		e.groups.Scheduler = groups.ForCommand(cmp.Or(opt.GroupLocks, &GroupLocks{}))
+	} else {
+		e.platform, e.driver = platform.Stack(), stackDriver{states: e.states, groups: e.groups}
+		e.fence = revision.ForStack(e.states, opt.Config.Revision, opt.Deployment, opt.Now)
+		e.groups.Scheduler = groups.ForStack(opt.Queue)
+	}
+	e.groups.Fence = e.fence
+	return e
 }
-
-// ErrUnknownSource says that the configuration has no source of the name asked for.
-var ErrUnknownSource = errors.New("no such source in the configuration")
 
 // Source returns the named source, open.
 func (e *Engine) Source(ctx context.Context, name string) (source.Source, error) {
@@ -112,43 +146,34 @@ func (e *Engine) Source(ctx context.Context, name string) (source.Source, error)
 	if err != nil {
 		return nil, err
 	}
-	return p.connection.Load().Source, nil
+	return p.upstream.Opened(), nil
+}
+
+// CheckRevision returns ErrSuperseded if this engine's configuration is no longer the one in force.
+func (e *Engine) CheckRevision(ctx context.Context) error {
+	c, err := e.states.LoadControl(ctx)
+	if err != nil {
+		return err
+	}
+	return e.fence.Check(ctx, c)
 }
 
 // Close closes the sources.
 func (e *Engine) Close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, p := range e.pipelines {
-		p.connection.Load().close()
+	for _, p := range e.parts {
+		p.upstream.Close()
 	}
-	clear(e.pipelines)
-	e.owners.Store(nil)
+	clear(e.parts)
 }
 
-func (e *Engine) configured(name string) (config.Source, bool) {
-	i := slices.IndexFunc(e.opt.Config.Sources, func(s config.Source) bool { return s.Name == name })
-	if i < 0 {
-		return config.NewSource(name, ""), false
-	}
-	return e.opt.Config.Sources[i], true
-}
-
-// pipeline returns the engine's view of a source, which need not be open or even configured.
-func (e *Engine) pipeline(name string) *pipeline {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.pipelines[name] == nil {
-		settings, _ := e.configured(name)
-		e.pipelines[name] = newPipeline(e, settings)
-	}
-	return e.pipelines[name]
-}
-
-func (e *Engine) open(ctx context.Context, name string) (*pipeline, error) {
-	if _, ok := e.configured(name); !ok {
-		return nil, fmt.Errorf("%q: %w", name, ErrUnknownSource)
-	}
-	p := e.pipeline(name)
-	return p, p.connect(ctx)
+// traceless returns an engine that can call the sources without leaving a trace:
+// what they and their listings write to the ledger is thrown away.
+func (e *Engine) traceless() *Engine {
+	opt := e.opt
+	// Where others are drawing on the budgets, those stay real.
+	opt.Ledger = overlay.New(opt.Ledger, e.platform.Properties().ManyProcesses)
+	opt.Exclusive = true
+	return New(opt)
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/binding"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )
 
@@ -24,10 +27,19 @@ const (
 // A source's own failures are logged, counted and kept for Status instead.
 func (e *Engine) Handle(ctx context.Context, message queue.Message) error {
 	err := e.route(ctx, message)
-	if errors.Is(err, ErrSuperseded) {
-		return e.putBack(ctx, message)
+	switch {
+	case !errors.Is(err, ErrSuperseded):
+		return err
+	case message.Task == queue.Tick:
+		return nil
 	}
-	return err
+	// It is left to the functions of the deployment that is in force.
+	message.NotBefore = e.opt.Now().Add(revision.RetryAfter)
+	return e.opt.Queue.Send(ctx, message)
+}
+
+func isPass(message queue.Message) bool {
+	return message.Task == queue.List || message.Task == queue.Sweep
 }
 
 func (e *Engine) route(ctx context.Context, message queue.Message) error {
@@ -39,189 +51,75 @@ func (e *Engine) route(ctx context.Context, message queue.Message) error {
 		return e.opt.Queue.Send(ctx, message)
 	case message.Task == queue.Tick:
 		return e.tick(ctx)
-	case message.Source == "" && (message.Task == queue.List || message.Task == queue.Sweep):
+	case message.Source == "" && isPass(message):
 		return e.fanOut(ctx, message)
 	case message.Source == "" && message.Task == queue.Groups:
 		return e.handleConfiguredGroups(ctx)
 	}
-	if _, configured := e.configured(message.Source); !configured {
+	p := e.partsOf(message.Source)
+	if !p.configured {
 		return e.drop(ctx, message)
 	}
 	if message.Task == queue.Groups {
-		return e.pipeline(message.Source).handleGroups(ctx, message)
+		defer p.upstream.Rest()
+		result, err := e.groups.Refresh(ctx, p.publisher)
+		return errors.Join(err, e.driver.follow(context.WithoutCancel(ctx), p, message, result))
 	}
-	if triggers := (message.Task == queue.List || message.Task == queue.Sweep) && message.Hops == 0; triggers && !e.opt.Exclusive {
-		if ready, err := e.pipeline(message.Source).groupsFirst(ctx, message); !ready {
+	if isPass(message) && message.Hops == 0 {
+		if ready, err := e.driver.beforePass(ctx, p, message); !ready {
 			return err
 		}
 	}
-	p, err := e.open(ctx, message.Source)
-	if err != nil {
-		return p.refuse(ctx, message, err)
-	}
-	defer p.rest()
+	return e.handleOpened(ctx, p, message)
+}
 
-	result, err := p.perform(budget.WithPriority(ctx, message.Priority), message)
-	if isBound(err) {
-		return p.refuse(ctx, message, err)
+// handleOpened does a task that needs the source.
+func (e *Engine) handleOpened(ctx context.Context, p *parts, message queue.Message) error {
+	if err := p.upstream.Connect(ctx); err != nil {
+		return e.handleUnusable(ctx, p, message, err)
 	}
-	if (message.Task == queue.List || message.Task == queue.Sweep) && isSourceError(err) && !errors.Is(ctx.Err(), context.Canceled) {
-		p.observe(Counts{Failed: 1})
-		p.log.Error("the source cannot be listed", "error", err)
+	defer p.upstream.Rest()
+	result, err := perform(budget.WithPriority(ctx, message.Priority), p, message)
+	if binding.IsMismatch(err) {
+		return e.handleUnusable(ctx, p, message, err)
+	}
+	if isPass(message) && work.IsSourceError(err) && !errors.Is(ctx.Err(), context.Canceled) {
+		p.env.Count(Counts{Failed: 1})
+		p.env.Log.Error("the source cannot be listed", "error", err)
 		err = nil
 	}
-	return errors.Join(err, p.follow(context.WithoutCancel(ctx), message, result))
+	return errors.Join(err, e.driver.follow(context.WithoutCancel(ctx), p, message, result))
 }
 
-// drop answers a message for a source that is not configured, unless that is only because this function is old.
-func (e *Engine) drop(ctx context.Context, message queue.Message) error {
-	c, err := e.loadControl(ctx)
-	if err != nil {
-		return err
-	}
-	if e.superseded(c) {
-		return ErrSuperseded
-	}
-	e.opt.Log.Warn("work for a source that is not configured is dropped", "source", message.Source, "task", message.Task)
-	return nil
-}
-
-func (e *Engine) handleConfiguredGroups(ctx context.Context) error {
-	err := e.SyncGroups(ctx)
-	if isSourceError(err) {
-		e.opt.Log.Error("groups cannot be read", "error", err)
-		return nil
-	}
-	return err
-}
-
-func (p *pipeline) handleGroups(ctx context.Context, message queue.Message) error {
-	defer p.rest()
-	result, err := p.refreshGroups(ctx)
-	return errors.Join(err, p.follow(context.WithoutCancel(ctx), message, result))
-}
-
-// groupsFirst comes before a pass in a stack. It sends for the source's own groups
-// if they are due. After a deployment it has those that the rules deny published,
-// or the pass would close documents only for the next to open them.
-func (p *pipeline) groupsFirst(ctx context.Context, message queue.Message) (ready bool, err error) {
-	s, _, err := p.loadState(ctx)
-	if err == nil && p.groupsAreDue(&s) {
-		err = p.send(ctx, queue.Message{Task: queue.Groups, Source: p.name})
-	}
-	if err != nil || s.control.Vetted == p.groupSettings() && len(p.policy.denied) == 0 {
-		return err == nil, err
-	}
-	if s.control.Vetted != p.groupSettings() {
-		if err := p.prepareGroups(ctx); err != nil {
-			return false, err
-		}
-	}
-	if awaited, err := p.awaitsFirstRound(ctx); !awaited || err != nil {
-		return err == nil, err
-	}
-	message.NotBefore = p.now().Add(seatWait)
-	return false, p.send(ctx, message)
-}
-
-// awaitsFirstRound reports whether a group that the rules deny is unknown, and
-// another worker has just begun a round that may change that.
-func (p *pipeline) awaitsFirstRound(ctx context.Context) (bool, error) {
-	c, err := p.recentControl(ctx)
-	if err != nil {
-		return false, err
-	}
-	guard, err := p.newGuard(ctx, c)
-	if err != nil || !slices.ContainsFunc(p.policy.denied, guard.isUnknown) {
-		return false, err
-	}
-	states, _, err := p.allStates(ctx)
-	for _, s := range states {
-		if s.Round != nil && s.GroupsError == "" && p.now().Sub(s.Round.Started).Abs() < time.Minute {
-			return true, nil
-		}
-	}
-	return false, err
-}
-
-func (p *pipeline) perform(ctx context.Context, message queue.Message) (outcome, error) {
-	if err := p.ensureBound(ctx); err != nil {
-		return outcome{}, err
+func perform(ctx context.Context, p *parts, message queue.Message) (work.Outcome, error) {
+	if err := p.binder.Ensure(ctx); err != nil {
+		return work.Outcome{}, err
 	}
 	switch message.Task {
 	case queue.List, queue.Sweep:
 		if message.Hops > 0 {
-			return p.list(ctx, nil)
+			return p.lister.List(ctx, nil)
 		}
-		return p.list(ctx, requestOf(message))
+		return p.lister.List(ctx, state.RequestOf(message))
 	case queue.Look:
-		return p.look(ctx, message)
+		return p.hints.Follow(ctx, message)
 	case queue.Fetch, queue.Restate:
-		return p.fetch(ctx, message)
+		return p.fetcher.Fetch(ctx, message)
 	case queue.Settle:
-		return p.settle(ctx)
+		return p.sweeper.Sweep(ctx)
 	}
-	return outcome{}, fmt.Errorf("unknown task %q", message.Task)
+	return work.Outcome{}, fmt.Errorf("unknown task %q", message.Task)
 }
 
-func requestOf(message queue.Message) *request {
-	return &request{Sweep: message.Task == queue.Sweep, Approve: message.Approve, Reindex: message.Reindex}
-}
-
-// follow queues what a step left to do.
-func (p *pipeline) follow(ctx context.Context, message queue.Message, result outcome) error {
-	if p.opt.Exclusive {
-		// Sync is driving, and settles when the queues are empty.
-		if result.settle {
-			p.unsettled.Store(true)
-		}
-		return nil
-	}
-	p.observe(Counts{Held: result.held})
-	if result.groups {
-		if err := p.send(ctx, queue.Message{Task: queue.Groups, Source: p.name}); err != nil {
-			return err
-		}
-	}
-	switch {
-	case result.again && message.Task == queue.Settle:
-		// Each wait for the fetchers is longer than the last.
-		wait := max(result.wait, min(result.wait<<min(message.Hops, 8), 5*time.Minute))
-		return p.askToSettle(ctx, wait, message.Hops+1)
-	case result.again:
-		next := queue.Message{Task: message.Task, Source: p.name, Hops: message.Hops + 1}
-		if result.wait > 0 {
-			next.NotBefore = p.now().Add(result.wait)
-		}
-		if err := p.send(ctx, next); err != nil {
-			return err
-		}
-	}
-	if !result.settle {
-		return nil
-	}
-	if message.Task == queue.Look {
-		return p.askToSettle(ctx, max(p.opt.Settle, listLag), 0)
-	}
-	return p.askToSettle(ctx, listLag, 0)
-}
-
-// askToSettle queues a settlement, unless one is coming by then anyway: each
-// reads every absent row, so one for each deletion would be quadratic.
-func (p *pipeline) askToSettle(ctx context.Context, wait time.Duration, hops int) error {
-	message := queue.Message{Task: queue.Settle, Source: p.name, Hops: hops}
-	if wait == 0 {
-		return p.send(ctx, message)
-	}
-	now := p.now()
-	message.NotBefore = now.Add(wait)
-	s, _, err := p.loadState(ctx)
-	if err != nil || s.Settling.After(now.Add(earliness)) && !s.Settling.After(message.NotBefore) {
+// drop answers a message for a source that is not configured, unless that is only because this function is old.
+func (e *Engine) drop(ctx context.Context, message queue.Message) error {
+	c, err := e.states.LoadControl(ctx)
+	if err != nil {
 		return err
 	}
-	if err := p.send(ctx, message); err != nil {
-		return err
+	if e.fence.Superseded(c) {
+		return ErrSuperseded
 	}
-	_, err = p.updateState(ctx, func(s *state) error { s.Settling = message.NotBefore; return nil })
-	return err
+	e.opt.Log.Warn("work for a source that is not configured is dropped", "source", message.Source, "task", message.Task)
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
@@ -33,31 +34,31 @@ type Inspection struct {
 // Inspect explains the documents that have a key or an ID. Where keys are paths,
 // a path or URL will do too. It asks a source only about a document that is not in the corpus.
 func (e *Engine) Inspect(ctx context.Context, text string) ([]Inspection, error) {
-	states, err := e.states(ctx)
+	states, err := e.states.Sources(ctx)
 	if err != nil {
 		return nil, err
 	}
-	scratch := e.scratch()
-	defer scratch.Close()
+	traceless := e.traceless()
+	defer traceless.Close()
 	found, guesses := []Inspection{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(states)) {
-		p := e.pipeline(name)
-		keys, err := p.keysFor(ctx, text)
+		p := e.partsOf(name)
+		keys, err := keysFor(ctx, p, text)
 		if err != nil {
 			return nil, err
 		}
-		rows, err := p.ledger.Get(ctx, name, keys)
+		rows, err := p.env.Ledger.Get(ctx, name, keys)
 		if err != nil {
 			return nil, err
 		}
 		guesses[name] = keys[len(keys)-1]
 		if i := slices.IndexFunc(rows, func(row ledger.Row) bool { return row.Token != 0 }); i >= 0 {
-			inspection, err := p.inspect(ctx, &rows[i], states[name])
+			inspection, err := inspect(ctx, p, &rows[i], states[name])
 			if err != nil {
 				return nil, err
 			}
 			if !rows[i].Live && rows[i].Settled() {
-				inspection.Why = cmp.Or(scratch.whyLeftOut(ctx, name, rows[i].Key), inspection.Why)
+				inspection.Why = cmp.Or(traceless.whyLeftOut(ctx, name, rows[i].Key), inspection.Why)
 			}
 			found = append(found, inspection)
 		}
@@ -70,7 +71,7 @@ func (e *Engine) Inspect(ctx context.Context, text string) ([]Inspection, error)
 		if !guessed {
 			key = text
 		}
-		if why := scratch.whyUnknown(ctx, settings.Name, key); why != "" {
+		if why := traceless.whyUnknown(ctx, settings.Name, key); why != "" {
 			id := identity.ID(e.opt.Config.Corpus, settings.Name, key)
 			found = append(found, Inspection{Source: settings.Name, Key: key, ID: id.String(), Why: why})
 		}
@@ -79,9 +80,9 @@ func (e *Engine) Inspect(ctx context.Context, text string) ([]Inspection, error)
 }
 
 // keysFor returns the keys that text may stand for.
-func (p *pipeline) keysFor(ctx context.Context, text string) ([]string, error) {
+func keysFor(ctx context.Context, p *parts, text string) ([]string, error) {
 	if id, err := identity.Parse(text); err == nil {
-		events, err := p.ledger.Recall(ctx, p.name, []string{id.String()})
+		events, err := p.env.Ledger.Recall(ctx, p.name, []string{id.String()})
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +91,7 @@ func (p *pipeline) keysFor(ctx context.Context, text string) ([]string, error) {
 		}
 	}
 	// Any one document shows how the source makes a key of a path.
-	for event, err := range p.ledger.Events(ctx, p.name) {
+	for event, err := range p.env.Ledger.Events(ctx, p.name) {
 		if err != nil {
 			return nil, err
 		}
@@ -107,38 +108,37 @@ func (p *pipeline) keysFor(ctx context.Context, text string) ([]string, error) {
 	return []string{text}, nil
 }
 
-func (p *pipeline) inspect(ctx context.Context, row *ledger.Row, s state) (Inspection, error) {
-	id := p.idOf(row.Key, row.Slot).String()
-	events, err := p.ledger.Recall(ctx, p.name, []string{id})
+func inspect(ctx context.Context, p *parts, row *ledger.Row, s state.State) (Inspection, error) {
+	id := p.env.ID(row.Key, row.Location).String()
+	events, err := p.env.Ledger.Recall(ctx, p.name, []string{id})
 	if err != nil {
 		return Inspection{}, err
 	}
 	inspection := Inspection{Source: p.name, Key: row.Key, ID: id, InCorpus: row.Live && !row.Adopted, Why: explain(row, &s), Event: events[0]}
 	if last := events[0]; row.Live && last != nil && last.Content != nil {
-		p.explainAccess(&inspection, last, &s)
+		explainAccess(p, &inspection, last, &s)
 	}
 	return inspection, nil
 }
 
 // explainAccess adds the rules that apply to a published document, and why it admits no one if that is so.
-func (p *pipeline) explainAccess(inspection *Inspection, last *change.Event, s *state) {
-	_, configured := p.configured(p.name)
-	ruled, conflict := p.policy.grantFor(&source.Record{Path: last.Path, RealPath: last.RealPath})
+func explainAccess(p *parts, inspection *Inspection, last *change.Event, s *state.State) {
+	ruled, conflict := p.policy.GrantFor(&source.Record{Path: last.Path, RealPath: last.RealPath})
 	for _, path := range slices.Compact([]string{last.Path, cmp.Or(last.RealPath, last.Path)}) {
-		decision := p.policy.ruleSet.Decide(path)
+		decision := p.policy.Rules.Decide(path)
 		inspection.Rules = appendNew(inspection.Rules, decision.Deciding...)
 		inspection.Overruled = appendNew(inspection.Overruled, decision.Overruled...)
 	}
 	if last.RealPath != "" {
 		inspection.Why += fmt.Sprintf("; it is a link to %q, and admits only those who may read both paths", last.RealPath)
 	}
-	byRules := configured && !s.NativeAccess
+	byRules := p.configured && !s.NativeAccess
 	switch {
-	case byRules && s.Rules != p.policy.rules:
+	case byRules && s.PathHash != p.policy.PathHash:
 		inspection.Why += "; the configuration has changed since, so the next sync may give it other readers"
-	case byRules && ruled.fingerprint != last.ACL.Fingerprint():
+	case byRules && ruled.Fingerprint != last.ACL.Fingerprint():
 		inspection.Why += "; it has fewer readers than its rules give, until the members of a group in them can be confirmed"
-	case byRules && ruled.acl == nil:
+	case byRules && ruled.ACL == nil:
 		inspection.Why += "; no access rule matches it, so its access is unknown, which admits no one"
 	case conflict != nil:
 		inspection.Why += fmt.Sprintf("; the rules %q and %q have no reader in common, so it admits no one", conflict[0], conflict[1])
@@ -156,7 +156,7 @@ func appendNew(list []string, items ...string) []string {
 	return list
 }
 
-func explain(row *ledger.Row, s *state) string {
+func explain(row *ledger.Row, s *state.State) string {
 	when := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 	claim, absence := row.Claim, row.Absence
 	switch {
@@ -166,7 +166,7 @@ func explain(row *ledger.Row, s *state) string {
 		return fmt.Sprintf("attempt %d to sync it failed: %s; the next is due at %s", claim.Failure.Attempts, claim.Failure.Reason, when(claim.Due))
 	case absence != nil && absence.Excluded:
 		return fmt.Sprintf("it has been left out since %s, and is deleted when a listing ends", when(absence.Since))
-	case absence != nil && s.isGuarded(row) && s.holdCovers(row):
+	case absence != nil && s.IsGuarded(row) && s.HoldCovers(row):
 		return fmt.Sprintf("it has been missing since %s, and its deletion is held with %d in all", when(absence.Since), s.Held)
 	case absence != nil:
 		return fmt.Sprintf("it has been missing since %s, and is deleted once that is confirmed", when(absence.Since))
@@ -188,11 +188,11 @@ func (e *Engine) lookUpOne(ctx context.Context, name, key string) (source.Record
 	if err != nil {
 		return source.Record{}, err
 	}
-	if _, ok := able[source.Finder](p); !ok {
+	if !p.upstream.CanLookUp() {
 		return source.Record{Deleted: true}, nil
 	}
-	answer := p.lookUpAll(ctx, []string{key})[0]
-	return answer.record, answer.err
+	answer := p.upstream.LookUp(ctx, []string{key})[0]
+	return answer.Record, answer.Err
 }
 
 // whyLeftOut returns "" unless the source has a key that is not wanted.
@@ -201,12 +201,12 @@ func (e *Engine) whyLeftOut(ctx context.Context, name, key string) string {
 	if err != nil || record.Deleted {
 		return ""
 	}
-	return e.pipeline(name).describeObjection(&record)
+	return describeObjection(e.partsOf(name), &record)
 }
 
-func (p *pipeline) describeObjection(record *source.Record) string {
-	if objection := p.policy.objection(record); objection != "" {
-		return "it is left out: " + objection
+func describeObjection(p *parts, record *source.Record) string {
+	if objection := p.policy.Objection(record); objection != nil {
+		return "it is left out: " + objection.Error()
 	}
 	return ""
 }
@@ -220,5 +220,5 @@ func (e *Engine) whyUnknown(ctx context.Context, name, key string) string {
 	case record.Deleted:
 		return ""
 	}
-	return cmp.Or(e.pipeline(name).describeObjection(&record), "it is in the source, but no listing has shown it yet: the next sync or sweep will")
+	return cmp.Or(describeObjection(e.partsOf(name), &record), "it is in the source, but no listing has shown it yet: the next sync or sweep will")
 }

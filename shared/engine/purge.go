@@ -1,15 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/corpus"
-	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/batch"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
@@ -17,12 +15,11 @@ import (
 // its name. It needs neither the source nor its configuration. The tombstones
 // stay, so that a replay still tells consumers.
 func (e *Engine) Purge(ctx context.Context, name string) error {
-	p := e.pipeline(name)
-	if err := e.checkDenialsSurvive(ctx, name); err != nil {
+	if err := e.groups.CheckPurge(ctx, name); err != nil {
 		return err
 	}
-	s, err := p.updateState(ctx, func(s *state) error {
-		if err := p.fence(ctx, s.control); err != nil {
+	s, err := e.states.Update(ctx, name, func(s *state.State) error {
+		if err := e.fence.Enter(ctx, s.Control); err != nil {
 			return err
 		}
 		if s.Place == "" && s.Error == "" && s.Purged.IsZero() {
@@ -35,65 +32,54 @@ func (e *Engine) Purge(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if s.Corpus != "" && s.Corpus != e.opt.Config.Corpus {
-		// The IDs to delete are those that the source was synced under.
-		opt, configuration := e.opt, *e.opt.Config
-		configuration.Corpus, opt.Config = s.Corpus, &configuration
-		p = New(opt).pipeline(name)
-	}
-
-	var busy int
-	occupied := func(row *ledger.Row) bool { return row.Live || !row.Settled() }
-	err = inBatches(p.ledger.Scan(ctx, name, keyrange.Span{}), occupied, func(rows []ledger.Row) error {
-		b := p.newBatch(ctx)
-		jobs, err := b.reserve(ctx, rows, occupied)
-		for _, j := range jobs {
-			j.aim = remove
-		}
-		_, err = b.finish(ctx, err)
-		busy += len(rows) - len(only(jobs, func(j *job) bool { return j.aim == remove }))
-		return errors.Join(err, ctx.Err())
-	})
-	if err != nil {
+	p := e.newParts(name)
+	p.env.Corpus = cmp.Or(s.Corpus, p.env.Corpus) // The IDs to delete are those that the source was synced under.
+	if err := removeAll(ctx, p); err != nil {
 		return err
 	}
-	if busy > 0 {
-		return fmt.Errorf("%d documents were being fetched: take the source out of the configuration, and purge it again", busy)
-	}
-	if err := errors.Join(e.opt.Groups.Delete(ctx, corpus.GroupsLocation(name)), p.forgetMentions(ctx, time.Time{})); err != nil {
+	if err := e.groups.Purge(ctx, name); err != nil {
 		return err
 	}
-	_, err = p.updateState(ctx, func(s *state) error {
-		s.reset()
-		s.Purged = p.now()
+	_, err = e.states.Update(ctx, name, func(s *state.State) error {
+		s.Reset()
+		s.Purged = p.env.Now()
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return e.vetGroups(ctx)
+	return e.groups.Review(ctx)
 }
 
-// checkDenialsSurvive refuses to drop the only word on who is in a group that another source denies.
-func (e *Engine) checkDenialsSurvive(ctx context.Context, name string) error {
-	graph, err := e.loadGroupGraph(ctx, e.opt.Groups)
-	if err != nil {
-		return err
+func removeAll(ctx context.Context, p *parts) error {
+	var busy int
+	occupied := func(row *ledger.Row) bool { return row.Live || !row.Settled() }
+	err := batch.Each(p.env.AllRows(ctx), occupied, func(rows []ledger.Row) error {
+		removed, err := p.fetcher.Remove(ctx, rows, occupied)
+		busy += len(rows) - removed
+		return errors.Join(err, ctx.Err())
+	})
+	if err == nil && busy > 0 {
+		return fmt.Errorf("%d documents were being fetched: take the source out of the configuration, and purge it again", busy)
 	}
-	own := graph.published[name]
-	delete(graph.states, name)
-	delete(graph.published, name)
-	if graph.named, err = e.namedGroups(ctx, graph.states); err != nil {
-		return err
-	}
-	for _, group := range slices.Sorted(maps.Keys(graph.keepingOut())) {
-		if own[group] && !graph.filled(group) {
-			return fmt.Errorf("another source denies %s, whose members only %q publishes, so purging it would let them in: "+
-				"define the group under groups, or remove the deny, and sync first", group, name)
+	return err
+}
+
+// forgetPurged drops the purged sources whose tombstones have served their time.
+func (e *Engine) forgetPurged(ctx context.Context, states map[string]state.State) error {
+	for name, s := range states {
+		if s.Purged.IsZero() || e.opt.Now().Before(s.Purged.Add(ledger.TombstoneLife)) {
+			continue
+		}
+		if _, configured := e.settingsOf(name); configured {
+			continue
+		}
+		if err := e.opt.Ledger.Drop(ctx, name); err != nil {
+			return err
+		}
+		if err := e.states.Delete(ctx, name); err != nil {
+			return err
 		}
 	}
 	return nil
 }
-
-// ErrNeverSynced says that the ledger has no source of the name asked for.
-var ErrNeverSynced = errors.New("no source of that name has been synced")

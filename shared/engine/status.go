@@ -1,15 +1,14 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 
@@ -68,22 +67,22 @@ const maxFailuresShown = 10
 
 // Status describes every source that is configured or has documents. It reads only the ledger.
 func (e *Engine) Status(ctx context.Context) ([]Status, error) {
-	states, c, err := e.allStates(ctx)
+	states, c, err := e.states.All(ctx)
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(states, func(name string, s state) bool {
-		_, configured := e.configured(name)
-		return !isSourceName(name) || !configured && !s.Purged.IsZero()
+	maps.DeleteFunc(states, func(name string, s state.State) bool {
+		_, configured := e.settingsOf(name)
+		return !state.IsSource(name) || !configured && !s.Purged.IsZero()
 	})
 	for _, settings := range e.opt.Config.Sources {
 		if _, known := states[settings.Name]; !known {
-			states[settings.Name] = state{control: c}
+			states[settings.Name] = state.State{Control: c}
 		}
 	}
 	statuses := []Status{}
 	for _, name := range slices.Sorted(maps.Keys(states)) {
-		status, err := e.pipeline(name).status(ctx, states[name])
+		status, err := statusOf(ctx, e.partsOf(name), states[name])
 		if err != nil {
 			return nil, err
 		}
@@ -92,70 +91,49 @@ func (e *Engine) Status(ctx context.Context) ([]Status, error) {
 	return statuses, nil
 }
 
-func (p *pipeline) status(ctx context.Context, s state) (status Status, err error) {
-	status = Status{Name: p.name, Place: s.Place, Held: s.Held, Warnings: slices.Concat(s.Warnings, s.Conflicts, p.doubtWarnings(&s)), LastSuccess: s.Finished, LastSweep: s.Swept}
-	_, status.Configured = p.configured(p.name)
+func statusOf(ctx context.Context, p *parts, s state.State) (status Status, err error) {
+	status = Status{Name: p.name, Place: s.Place, Held: s.Held, Warnings: slices.Concat(s.Warnings, s.Conflicts, doubtWarnings(p, &s)), LastSuccess: s.Finished, LastSweep: s.Swept}
+	status.Configured = p.configured
 	if !s.Finished.IsZero() {
-		status.LagSeconds = int64(max(p.now().Sub(s.Finished), 0).Seconds())
+		status.LagSeconds = int64(max(p.env.Now().Sub(s.Finished), 0).Seconds())
 	}
-	if status.Documents, err = p.ledger.Documents(ctx, p.name); err != nil {
+	if status.Documents, err = p.env.Ledger.Documents(ctx, p.name); err != nil {
 		return status, err
 	}
-	if status.Unreadable, err = p.ledger.Unreadable(ctx, p.name); err != nil {
+	if status.Unreadable, err = p.env.Ledger.Unreadable(ctx, p.name); err != nil {
 		return status, err
 	}
 	totals := map[ledger.List]*int64{
 		ledger.Queued: &status.Backlog, ledger.Arrivals: &status.Backlog, ledger.Failed: &status.Failing, ledger.Skipped: &status.Skipped,
 	}
 	for list, total := range totals {
-		n, err := p.ledger.Count(ctx, p.name, list)
+		n, err := p.env.Ledger.Count(ctx, p.name, list)
 		if err != nil {
 			return status, err
 		}
 		*total += n
 	}
 	if status.Failing > 0 {
-		if status.Failures, err = p.firstFailures(ctx); err != nil {
+		if status.Failures, err = firstFailures(ctx, p); err != nil {
 			return status, err
 		}
 	}
 	if s.Limit.Name != "" {
-		if status.Budget, err = budget.New(p.ledger, s.Limit, budget.Options{Now: p.opt.Now}).Status(ctx); err != nil {
+		if status.Budget, err = budget.New(p.env.Ledger, s.Limit, budget.Options{Now: p.env.Clock}).Status(ctx); err != nil {
 			return status, err
 		}
 	}
-	status.diagnose(&s, p.overdue(&s, status.Configured), p.now())
-	if status.Health == Healthy && status.Configured && !p.settings.Typed && (s.Rules != p.policy.rules || p.doubtsChanged(&s, s.Applied)) {
+	status.diagnose(&s, overdue(p, &s), p.env.Now())
+	if status.Health == Healthy && status.Configured && !p.policy.Settings.Typed && s.AccessOutdated(p.policy) {
 		status.Health, status.Cause = Backfilling, "its rules, patterns or groups have changed since it was last listed"
 		status.Next = fmt.Sprintf("wait, or if nothing is running, run `tidemark sync %s`", p.name)
 	}
 	return status, nil
 }
 
-// doubtWarnings say what the source's documents give up for groups that cannot be confirmed.
-func (p *pipeline) doubtWarnings(s *state) (warnings []string) {
-	d := s.control.Doubts
-	affected := func(set groupSet, ruled []string, native bool) string {
-		names := slices.DeleteFunc(slices.Clone(ruled), func(group string) bool { return !set.has(group) })
-		if native && set.All {
-			return "any group"
-		} else if native {
-			names = set.Names
-		}
-		return shorten(strings.Join(names, ", "), maxReasonBytes)
-	}
-	if groups := affected(d.Stale, p.policy.allowed, s.NativeAccess); groups != "" {
-		warnings = append(warnings, "until its members can be confirmed, nothing is granted to "+groups)
-	}
-	if groups := affected(d.Unknown, p.policy.denied, s.Denies); groups != "" {
-		warnings = append(warnings, "until its members can be confirmed, no one may read what denies "+groups)
-	}
-	return warnings
-}
-
-func (p *pipeline) firstFailures(ctx context.Context) ([]DocumentFailure, error) {
+func firstFailures(ctx context.Context, p *parts) ([]DocumentFailure, error) {
 	var failures []DocumentFailure
-	for row, err := range p.rowsOn(ctx, ledger.Failed) {
+	for row, err := range p.env.RowsOn(ctx, ledger.Failed) {
 		if err != nil {
 			return nil, err
 		}
@@ -169,61 +147,4 @@ func (p *pipeline) firstFailures(ctx context.Context) ([]DocumentFailure, error)
 		}
 	}
 	return failures, nil
-}
-
-// overdue reports whether a source that runs by a schedule has missed several turns.
-func (p *pipeline) overdue(s *state, configured bool) bool {
-	return configured && !p.opt.Exclusive && !s.Triggered.IsZero() && p.now().Sub(s.Triggered) > 3*p.settings.Every+time.Hour
-}
-
-// throttleMemory is how long after its last wait a source with work to do still reads as throttled.
-const throttleMemory = 2 * time.Minute
-
-// diagnose names the worst thing about a source, and what to do about it.
-func (t *Status) diagnose(s *state, overdue bool, now time.Time) {
-	say := func(health Health, next, cause string, args ...any) {
-		t.Health, t.Cause, t.Next = health, fmt.Sprintf(cause, args...), strings.ReplaceAll(next, "NAME", t.Name)
-	}
-	slowed := (t.Backlog > 0 || s.Pass != nil) && now.Sub(t.Budget.LastThrottledAt) < throttleMemory
-	switch {
-	case s.Error != "":
-		next := "put that right; `tidemark check NAME` tries it at once. Nothing is deleted meanwhile"
-		if !s.Refused.IsZero() {
-			next += ", but after a day of refusals its documents admit no one until it is listed again"
-		}
-		say(Failing, next, "%s", s.Error)
-	case overdue:
-		say(Failing, "see that the schedule is enabled, and read the lister's log", "no pass has started since %s", s.Triggered.Format(time.RFC3339))
-	case t.Held > 0:
-		cause := "%d of %d documents are missing from the source"
-		if s.Empty {
-			cause = "the source listed nothing, so %d of %d documents are missing"
-		}
-		say(Held, "if they are meant to go, run `tidemark sweep NAME --approve`; if they come back, the hold clears by itself", cause, t.Held, t.Documents)
-	case len(s.Gaps) > 0:
-		say(Failing, "put that right; the next pass lists it again. Nothing in that part is deleted meanwhile", "%s", s.Gaps[0])
-	case s.GroupsError != "":
-		say(Failing, "put that right; the next sync reads them again. A group that is refused grants nothing, nor does any after a day of failures",
-			"its groups cannot be read: %s", s.GroupsError)
-	case s.Unconfirmed != "":
-		say(Failing, "put that right; the next pass looks again. The document stays meanwhile", "a deletion cannot be confirmed: %s", s.Unconfirmed)
-	case len(t.Failures) > 0:
-		say(Failing, "put that right and run `tidemark retry NAME`, or exclude it. Its last good version stays",
-			"%d cannot be synced, such as %s: %s", t.Failing, cmp.Or(t.Failures[0].Path, t.Failures[0].Key), t.Failures[0].Reason)
-	case t.Budget.PausedUntil.After(now):
-		say(Throttled, "nothing: work goes on by itself then. If it keeps happening, lower `budget`",
-			"the source asked for a pause until %s", t.Budget.PausedUntil.UTC().Format(time.RFC3339))
-	case slowed && t.Budget.Rate == 0:
-		say(Throttled, "nothing: work goes on more slowly. To stay below its limit, set a `budget`",
-			"the source keeps asking for pauses, with %d documents to go", t.Backlog)
-	case slowed:
-		say(Throttled, "wait, raise `budget`, or put the backfill first with `tidemark boost NAME --for 1h`",
-			"the budget of %.3g a second is spent, with %d documents to go", t.Budget.Rate, t.Backlog)
-	case t.Backlog > 0:
-		say(Backfilling, "wait, or if nothing is running, run `tidemark sync NAME`", "%d documents are still to be fetched", t.Backlog)
-	case s.Finished.IsZero():
-		say(Backfilling, "wait, or if nothing is running, run `tidemark sync NAME`", "%s", "no listing has finished yet")
-	default:
-		t.Health = Healthy
-	}
 }

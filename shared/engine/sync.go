@@ -3,8 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
-	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/binding"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )
 
@@ -14,80 +16,30 @@ import (
 func (e *Engine) Sync(ctx context.Context, message queue.Message, drain func(context.Context) error) error {
 	p, err := e.open(ctx, message.Source)
 	if err != nil {
-		return e.pipeline(message.Source).refuseSync(ctx, err, drain)
+		return e.syncUnusable(ctx, p, err, drain)
 	}
-	if err := p.syncOwnGroups(ctx); err != nil {
+	if err := e.groups.RefreshFully(ctx, p.publisher); err != nil {
 		return err
 	}
-	listErr := p.listFully(ctx, requestOf(message))
-	if isBound(listErr) {
-		return p.refuseSync(ctx, listErr, drain)
+	listErr := listFully(ctx, p, state.RequestOf(message))
+	if binding.IsMismatch(listErr) {
+		return e.syncUnusable(ctx, p, listErr, drain)
 	}
 	if listErr == nil {
-		listErr = p.catchUpWithGroups(ctx)
+		listErr = e.catchUpWithGroups(ctx, p)
 	}
-	if listErr != nil && (!isSourceError(listErr) || ctx.Err() != nil) {
+	if listErr != nil && (!work.IsSourceError(listErr) || ctx.Err() != nil) {
 		return listErr
 	}
 	// What was claimed before the source failed is still worth fetching.
-	err = p.settleFully(ctx, drain)
+	if err := finishQueued(ctx, p, drain); err != nil {
+		return errors.Join(listErr, err)
+	}
+	states, err := e.states.Sources(ctx)
 	if err == nil {
-		var states map[string]state
-		if states, err = e.states(ctx); err == nil {
-			err = e.forgetPurged(ctx, states)
-		}
+		err = e.forgetPurged(ctx, states)
 	}
 	return errors.Join(listErr, err)
-}
-
-func (p *pipeline) listFully(ctx context.Context, want *request) error {
-	result, err := p.list(ctx, want)
-	for err == nil && result.again {
-		if err = p.sleep(ctx, result.wait); err == nil {
-			result, err = p.list(ctx, nil)
-		}
-	}
-	return err
-}
-
-// syncOwnGroups does a whole round of the source's groups, if one is due.
-func (p *pipeline) syncOwnGroups(ctx context.Context) error {
-	s, _, err := p.loadState(ctx)
-	for result := (outcome{again: err == nil && p.groupsAreDue(&s)}); err == nil && result.again; {
-		if err = p.sleep(ctx, result.wait); err == nil {
-			result, err = p.refreshGroups(ctx)
-		}
-	}
-	return err
-}
-
-// catchUpWithGroups publishes the groups that a pass has met, reports if they
-// fail, and lists once more if that has changed what its documents may allow.
-func (p *pipeline) catchUpWithGroups(ctx context.Context) error {
-	s, _, err := p.loadState(ctx)
-	if err != nil || !s.NativeAccess {
-		return err
-	}
-	if s.GroupsWanted {
-		err = p.syncOwnGroups(ctx)
-	}
-	if err == nil {
-		err = p.refreshNamedGroups(ctx, func(s *state) bool { return s.GroupsWanted })
-	}
-	if err == nil {
-		s, _, err = p.loadState(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	if s.GroupsError != "" {
-		p.observe(Counts{Failed: 1})
-		p.log.Warn("groups were not listed", "error", s.GroupsError)
-	}
-	if !p.doubtsChanged(&s, s.Doubts) {
-		return nil
-	}
-	return p.listFully(ctx, &request{})
 }
 
 // Settle finishes what Retry or Replay queued, as Sync does for a listing.
@@ -96,38 +48,67 @@ func (e *Engine) Settle(ctx context.Context, name string, drain func(context.Con
 	if err != nil {
 		return err
 	}
-	return p.settleFully(ctx, drain)
+	return finishQueued(ctx, p, drain)
 }
 
-func (p *pipeline) settleFully(ctx context.Context, drain func(context.Context) error) error {
+func listFully(ctx context.Context, p *parts, want *state.Request) error {
 	for {
-		result, err := p.settle(ctx)
-		if err == nil {
-			err = drain(ctx)
+		result, err := p.lister.List(ctx, want)
+		if err != nil || !result.Again {
+			return err
 		}
-		if err == nil {
-			err = p.sleep(ctx, result.wait)
+		if err := p.env.Sleep(ctx, result.Wait); err != nil {
+			return err
 		}
+		want = nil
+	}
+}
+
+// catchUpWithGroups publishes the groups that a pass has met, reports if they
+// fail, and lists once more if that has changed what its documents may allow.
+func (e *Engine) catchUpWithGroups(ctx context.Context, p *parts) error {
+	s, err := e.states.Load(ctx, p.name)
+	if err != nil || !s.NativeAccess {
+		return err
+	}
+	if s.GroupsWanted {
+		if err := e.groups.RefreshFully(ctx, p.publisher); err != nil {
+			return err
+		}
+	}
+	if err := e.groups.RefreshOthers(ctx, func(s *state.State) bool { return s.GroupsWanted }); err != nil {
+		return err
+	}
+	if s, err = e.states.Load(ctx, p.name); err != nil {
+		return err
+	}
+	if s.GroupsError != "" {
+		p.env.Count(Counts{Failed: 1})
+		p.env.Log.Warn("groups were not listed", "error", s.GroupsError)
+	}
+	if !s.DoubtsChanged(p.policy, s.Doubts) {
+		return nil
+	}
+	return listFully(ctx, p, &state.Request{})
+}
+
+// finishQueued lets sweeper and fetchers take turns until neither has anything left to do.
+func finishQueued(ctx context.Context, p *parts, drain func(context.Context) error) error {
+	for {
+		result, err := p.sweeper.Sweep(ctx)
 		if err != nil {
 			return err
 		}
-		if !p.unsettled.Swap(false) && !result.again {
-			unreadable, err := p.ledger.Unreadable(ctx, p.name)
-			p.observe(Counts{Held: result.held, Unreadable: unreadable})
+		if err := drain(ctx); err != nil {
 			return err
 		}
-	}
-}
-
-func (p *pipeline) sleep(ctx context.Context, wait time.Duration) error {
-	if wait == 0 {
-		return ctx.Err()
-	}
-	p.log.Info("waiting for the source's rate limit", "for", wait.Round(time.Second))
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+		if err := p.env.Sleep(ctx, result.Wait); err != nil {
+			return err
+		}
+		if !p.needsSweeper.Swap(false) && !result.Again {
+			unreadable, err := p.env.Ledger.Unreadable(ctx, p.name)
+			p.env.Count(Counts{Held: result.Held, Unreadable: unreadable})
+			return err
+		}
 	}
 }

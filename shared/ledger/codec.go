@@ -22,7 +22,7 @@ const (
 )
 
 func (r *Row) hashes() [6]*identity.Hash {
-	return [...]*identity.Hash{&r.Marker, &r.Hash, &r.Access, &r.Label, &r.Birth, &r.Slot.ID}
+	return [...]*identity.Hash{&r.Marker, &r.Hash, &r.Access, &r.Label, &r.Birth, &r.Location.ID}
 }
 
 // Encode returns the row, less its Key and Token, as adapters store it.
@@ -41,7 +41,7 @@ func (r *Row) Encode() ([]byte, error) {
 	}
 	data = binary.AppendVarint(data, r.Version)
 	data = binary.AppendVarint(data, r.Size)
-	data = append(binary.AppendVarint(data, int64(len(r.Slot.Extension))), r.Slot.Extension...)
+	data = append(binary.AppendVarint(data, int64(len(r.Location.Extension))), r.Location.Extension...)
 	if r.Settled() {
 		return data, nil
 	}
@@ -100,6 +100,6 @@ func (r *Row) decodeCommitted(data []byte) (rest []byte, ok bool) {
 	if length < 0 || length > int64(len(rest)) {
 		return nil, false
 	}
-	r.Slot.Extension = string(rest[:length])
+	r.Location.Extension = string(rest[:length])
 	return rest[length:], true
 }

@@ -71,7 +71,7 @@ func TestTheStoredFormatDoesNotChange(t *testing.T) {
 	const stored = "\x01\x03\x02" + "0123456789abcdef" + "\xd8\x04" + "\x08" + "\x06pdf" + `{"absence":{"since":"2027-01-01T00:00:00Z"}}`
 	row := ledger.Row{
 		Version:   300,
-		Committed: ledger.Committed{Live: true, KeyIsPath: true, Hash: identity.Hash([]byte("0123456789abcdef")), Size: 4, Slot: ledger.Slot{Extension: "pdf"}},
+		Committed: ledger.Committed{Live: true, KeyIsPath: true, Hash: identity.Hash([]byte("0123456789abcdef")), Size: 4, Location: ledger.Location{Extension: "pdf"}},
 		Pending:   ledger.Pending{Absence: &ledger.Absence{Since: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}},
 	}
 	if got := string(encode(t, row)); got != stored {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/catalog"
@@ -30,9 +31,9 @@ type Committed struct {
 	Adopted bool
 	// Unreadable says that the document is live and its ACL admits no one.
 	Unreadable bool
-	// Slot has a zero ID when the ID is the usual one for the key.
-	Slot Slot
-	Size int64
+	// Location has a zero ID when the ID is the usual one for the key.
+	Location Location
+	Size     int64
 	// Marker is the source's fingerprint or stamp, and Hash the body's own.
 	Marker, Hash identity.Hash
 	// Access and Label are fingerprints of the ACL and of the path, name, URL and metadata.
@@ -41,14 +42,14 @@ type Committed struct {
 	Birth identity.Hash
 }
 
-// Slot is a place in the corpus.
-type Slot struct {
+// Location is a place in the corpus.
+type Location struct {
 	ID        identity.Hash `json:"id,omitzero"`
 	Extension string        `json:"extension,omitempty"`
 }
 
-// IDOf returns the ID that the slot stands for in the row of a key.
-func (s Slot) IDOf(corpus, source, key string) identity.Hash {
+// IDOf returns the ID that the location stands for in the row of a key.
+func (s Location) IDOf(corpus, source, key string) identity.Hash {
 	if s.ID.IsZero() {
 		return identity.ID(corpus, source, key)
 	}
@@ -60,8 +61,8 @@ type Pending struct {
 	Claim   *Claim   `json:"claim,omitempty"`
 	Lease   *Lease   `json:"lease,omitempty"`
 	Absence *Absence `json:"absence,omitempty"`
-	// Strays are slots that an unfinished attempt may have written or announced.
-	Strays []Slot `json:"strays,omitempty"`
+	// Uncommitted are slots that an unfinished attempt may have written or announced.
+	Uncommitted []Location `json:"strays,omitempty"`
 }
 
 // Claim says that the key needs a fetcher. Messages only point at claims, so
@@ -109,10 +110,10 @@ type Lease struct {
 	ID      Token     `json:"id"`
 	Process Token     `json:"process"`
 	Until   time.Time `json:"until"`
-	// Slots become strays if the worker does not finish.
-	Slots []Slot `json:"slots"`
-	// Strays are those of earlier attempts, which this one is to put right.
-	Strays []Slot `json:"strays,omitempty"`
+	// Locations become strays if the worker does not finish.
+	Locations []Location `json:"slots"`
+	// Uncommitted are those of earlier attempts, which this one is to put right.
+	Uncommitted []Location `json:"strays,omitempty"`
 }
 
 // Absence says that the key seems to have left the source.
@@ -126,7 +127,7 @@ type Absence struct {
 
 // Settled reports whether nothing remains to be done for the row.
 func (p *Pending) Settled() bool {
-	return p.Claim == nil && p.Lease == nil && p.Absence == nil && len(p.Strays) == 0
+	return p.Claim == nil && p.Lease == nil && p.Absence == nil && len(p.Uncommitted) == 0
 }
 
 // Expires returns when the row may be forgotten, or the zero time for never.
@@ -150,4 +151,17 @@ func (t *Totals) Count(row *Row, n int64) {
 	if row.Unreadable {
 		t.Unreadable += n
 	}
+}
+
+// Union returns the locations that are in any of the lists, each once.
+func Union(lists ...[]Location) []Location {
+	var all []Location
+	for _, list := range lists {
+		for _, location := range list {
+			if !slices.Contains(all, location) {
+				all = append(all, location)
+			}
+		}
+	}
+	return all
 }

@@ -128,7 +128,7 @@ func (r *Rig) compareLedger(name string, held map[string]change.Event) error {
 			return err
 		}
 		if !row.Settled() && (row.Claim == nil || row.Claim.List() != ledger.Skipped) {
-			return fmt.Errorf("the row of %s is not settled: claim %+v, lease %+v, absence %+v, strays %v", row.Key, row.Claim, row.Lease, row.Absence, row.Strays)
+			return fmt.Errorf("the row of %s is not settled: claim %+v, lease %+v, absence %+v, strays %v", row.Key, row.Claim, row.Lease, row.Absence, row.Uncommitted)
 		}
 		if row.Live && !row.Adopted {
 			live++

@@ -155,7 +155,7 @@ func (w *world) synced() {
 func (w *world) noteCommitted(row *ledger.Row) {
 	t := w.truth[row.Key]
 	if t.committed = ""; row.Live {
-		t.committed = row.Slot.IDOf(w.rig.Config.Corpus, sourceName, row.Key).String()
+		t.committed = row.Location.IDOf(w.rig.Config.Corpus, sourceName, row.Key).String()
 	}
 }
 

@@ -212,19 +212,19 @@ func (r describedRow) String() string {
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "%s version %d", r.Key, r.Version)
 	if r.Live {
-		fmt.Fprintf(&text, ", live at %v with %.6s for %.6s", r.Slot, r.Hash, r.Access)
+		fmt.Fprintf(&text, ", live at %v with %.6s for %.6s", r.Location, r.Hash, r.Access)
 	}
 	if c := r.Claim; c != nil {
 		fmt.Fprintf(&text, ", claim on %s until %s (sent %t, record %t)", c.List(), c.Due.Format(time.TimeOnly), c.Sender != 0, c.Record != nil)
 	}
 	if r.Lease != nil {
-		fmt.Fprintf(&text, ", lease of %v and strays %v", r.Lease.Slots, r.Lease.Strays)
+		fmt.Fprintf(&text, ", lease of %v and strays %v", r.Lease.Locations, r.Lease.Uncommitted)
 	}
 	if r.Absence != nil {
 		fmt.Fprintf(&text, ", absent since %s (reported %t)", r.Absence.Since.Format(time.StampMilli), r.Absence.Reported)
 	}
-	if len(r.Strays) > 0 {
-		fmt.Fprintf(&text, ", strays %v", r.Strays)
+	if len(r.Uncommitted) > 0 {
+		fmt.Fprintf(&text, ", strays %v", r.Uncommitted)
 	}
 	return text.String()
 }

@@ -16,11 +16,11 @@ import (
 
 // FullRow returns a row in which every field is set.
 func FullRow(key string) ledger.Row {
-	slot := func(name string) ledger.Slot { return ledger.Slot{ID: identity.Of(name), Extension: name} }
+	location := func(name string) ledger.Location { return ledger.Location{ID: identity.Of(name), Extension: name} }
 	return ledger.Row{
 		Key: key, Token: 1<<53 - 1, Version: epoch.UnixMilli(),
 		Committed: ledger.Committed{
-			Live: true, KeyIsPath: true, Adopted: true, Unreadable: true, Slot: slot("pdf"), Size: 1 << 40,
+			Live: true, KeyIsPath: true, Adopted: true, Unreadable: true, Location: location("pdf"), Size: 1 << 40,
 			Marker: identity.Of("marker"), Hash: identity.Of("hash"), Access: identity.Of("access"),
 			Label: identity.Of("label"), Birth: identity.Of("birth"),
 		},
@@ -36,9 +36,9 @@ func FullRow(key string) ledger.Row {
 					ACL: &access.ACL{Public: true, Allow: []string{"group:hr"}, Deny: []string{"user:x"}, Inherits: []string{"site"}},
 				},
 			},
-			Lease:   &ledger.Lease{ID: 5, Process: 6, Until: epoch, Slots: []ledger.Slot{slot("md")}, Strays: []ledger.Slot{slot("txt")}},
-			Absence: &ledger.Absence{Since: epoch, Reported: true, Excluded: true},
-			Strays:  []ledger.Slot{slot("doc"), {}},
+			Lease:       &ledger.Lease{ID: 5, Process: 6, Until: epoch, Locations: []ledger.Location{location("md")}, Uncommitted: []ledger.Location{location("txt")}},
+			Absence:     &ledger.Absence{Since: epoch, Reported: true, Excluded: true},
+			Uncommitted: []ledger.Location{location("doc"), {}},
 		},
 	}
 }

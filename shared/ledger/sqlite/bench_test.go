@@ -118,7 +118,7 @@ func BenchmarkFirstSync(b *testing.B) {
 		}
 		err = advance(func(row *ledger.Row, c ledger.Committed) {
 			row.Version = now.UnixMilli()
-			row.Lease = &ledger.Lease{ID: row.Token, Process: row.Token, Until: now.Add(time.Hour), Slots: []ledger.Slot{c.Slot}}
+			row.Lease = &ledger.Lease{ID: row.Token, Process: row.Token, Until: now.Add(time.Hour), Locations: []ledger.Location{c.Location}}
 		})
 		if err != nil {
 			return err

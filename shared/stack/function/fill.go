@@ -128,7 +128,7 @@ func (f *filler) give(ctx context.Context, rows []ledger.Row) error {
 	for _, row := range rows {
 		f.state.After = []byte(row.Key)
 		if f.state.wants(row) {
-			ids[row.Slot.IDOf(f.corpus, f.state.Source, row.Key).String()] = true
+			ids[row.Location.IDOf(f.corpus, f.state.Source, row.Key).String()] = true
 		}
 	}
 	recalled, err := f.ledger.Recall(ctx, f.state.Source, slices.Collect(maps.Keys(ids)))

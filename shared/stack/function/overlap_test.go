@@ -187,3 +187,17 @@ func TestAnOldDelivererThatIsAtWorkTakesNoMore(t *testing.T) {
 		t.Errorf("the target is taken to be down\n%s", &f.Logs)
 	}
 }
+
+func TestANewDelivererStopsTheOldOneBeforeAnyOtherFunctionHasWorked(t *testing.T) {
+	receiver := webhooktest.New(t)
+	f := startDelivering(t, audienceOf(receiver, "staff"))
+	f.bucket.Put("a.txt", "a")
+	f.Run(listAll)
+	old := f.Ship(audienceOf(receiver, "hr"))
+	f.fire("Tend")
+	f.holds(receiver)
+	if err := f.Fire(t.Context(), "Tend", old); err != nil {
+		t.Fatal(err)
+	}
+	f.holds(receiver)
+}

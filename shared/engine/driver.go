@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/groups"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/queue"
+)
+
+// driver gets one step of work to follow another. The command's Sync calls each
+// in turn; a stack sends itself messages.
+type driver interface {
+	// beforePass comes before a message starts a pass, and reports whether it may now.
+	beforePass(ctx context.Context, p *parts, message queue.Message) (ready bool, _ error)
+	// follow arranges what a message's step left to do.
+	follow(ctx context.Context, p *parts, message queue.Message, result work.Outcome) error
+}
+
+type commandDriver struct{}
+
+func (commandDriver) beforePass(context.Context, *parts, queue.Message) (bool, error) {
+	return true, nil
+}
+
+// follow leaves it to Sync, which runs the sweeper when the queues are empty.
+func (commandDriver) follow(_ context.Context, p *parts, _ queue.Message, result work.Outcome) error {
+	if result.Sweeper {
+		p.needsSweeper.Store(true)
+	}
+	return nil
+}
+
+type stackDriver struct {
+	states *state.Store
+	groups *groups.Service
+}
+
+func (d stackDriver) follow(ctx context.Context, p *parts, message queue.Message, result work.Outcome) error {
+	p.env.Count(Counts{Held: result.Held})
+	if result.Groups {
+		if err := p.claims.Send(ctx, queue.Message{Task: queue.Groups, Source: p.name}); err != nil {
+			return err
+		}
+	}
+	switch {
+	case result.Again && message.Task == queue.Settle:
+		// Each wait for the fetchers is longer than the last.
+		wait := max(result.Wait, min(result.Wait<<min(message.Hops, 8), 5*time.Minute))
+		return d.callSweeper(ctx, p, wait, message.Hops+1)
+	case result.Again:
+		if err := p.claims.Send(ctx, work.Continuation(message, result, p.env.Now())); err != nil {
+			return err
+		}
+	}
+	if !result.Sweeper {
+		return nil
+	}
+	wait := p.env.Platform.Properties().ListLag
+	if message.Task == queue.Look {
+		wait = max(wait, p.claims.MoveWait)
+	}
+	return d.callSweeper(ctx, p, wait, 0)
+}
+
+// callSweeper queues a message for the sweeper, unless one is coming by then anyway:
+// each reads every absent row, so one for each deletion would be quadratic.
+func (d stackDriver) callSweeper(ctx context.Context, p *parts, wait time.Duration, hops int) error {
+	message := queue.Message{Task: queue.Settle, Source: p.name, Hops: hops}
+	if wait == 0 {
+		return p.claims.Send(ctx, message)
+	}
+	now := p.env.Now()
+	message.NotBefore = now.Add(wait)
+	s, err := d.states.Load(ctx, p.name)
+	if err != nil || s.SweeperDue.After(now.Add(earliness)) && !s.SweeperDue.After(message.NotBefore) {
+		return err
+	}
+	if err := p.claims.Send(ctx, message); err != nil {
+		return err
+	}
+	_, err = d.states.Update(ctx, p.name, func(s *state.State) error { s.SweeperDue = message.NotBefore; return nil })
+	return err
+}
+
+// firstRoundWait is how long a pass stays away while the groups that it needs are being read.
+const firstRoundWait = 5 * time.Second
+
+// beforePass sends for the source's own groups if they are due. After a deployment
+// it has those that the rules deny published first, or the pass would close
+// documents only for the next to open them.
+func (d stackDriver) beforePass(ctx context.Context, p *parts, message queue.Message) (ready bool, err error) {
+	s, err := d.states.Load(ctx, p.name)
+	if err != nil {
+		return false, err
+	}
+	if d.groups.Due(p.publisher, &s) {
+		if err := p.claims.Send(ctx, queue.Message{Task: queue.Groups, Source: p.name}); err != nil {
+			return false, err
+		}
+	}
+	if s.Control.GroupSettings != d.groups.SettingsHash() {
+		if err := d.groups.Prepare(ctx); err != nil {
+			return false, err
+		}
+	} else if len(p.policy.Denied) == 0 {
+		return true, nil
+	}
+	if awaited, err := d.awaitsFirstRound(ctx, p); !awaited || err != nil {
+		return err == nil, err
+	}
+	message.NotBefore = p.env.Now().Add(firstRoundWait)
+	return false, p.claims.Send(ctx, message)
+}
+
+// awaitsFirstRound reports whether a group that the rules deny is unknown, and
+// another worker has just begun a round that may change that.
+func (d stackDriver) awaitsFirstRound(ctx context.Context, p *parts) (bool, error) {
+	c, err := d.states.RecentControl(ctx)
+	if err != nil {
+		return false, err
+	}
+	guard, err := p.guards.For(ctx, c)
+	if err != nil || !slices.ContainsFunc(p.policy.Denied, guard.IsUnknown) {
+		return false, err
+	}
+	states, _, err := d.states.All(ctx)
+	for _, s := range states {
+		if s.Round != nil && s.GroupsError == "" && p.env.Now().Sub(s.Round.Started).Abs() < time.Minute {
+			return true, nil
+		}
+	}
+	return false, err
+}

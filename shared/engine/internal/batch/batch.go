@@ -1,0 +1,65 @@
+// Package batch takes rows and jobs several at a time, so that they share requests and flushes.
+package batch
+
+import (
+	"context"
+	"iter"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Size is the most keys that are written, sent or fetched together.
+const Size = 256
+
+// Each passes the items that keep accepts to do, a batch at a time. A nil keep accepts all.
+func Each[T any](items iter.Seq2[T, error], keep func(*T) bool, do func([]T) error) error {
+	var batch []T
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+		if keep != nil && !keep(&item) {
+			continue
+		}
+		batch = append(batch, item)
+		if len(batch) == Size {
+			if err := do(batch); err != nil {
+				return err
+			}
+			batch = nil
+		}
+	}
+	if len(batch) == 0 {
+		return nil
+	}
+	return do(batch)
+}
+
+// Pick returns the items whose flag is set.
+func Pick[T any](items []T, flags []bool) []T {
+	var picked []T
+	for i, item := range items {
+		if flags[i] {
+			picked = append(picked, item)
+		}
+	}
+	return picked
+}
+
+// Parallel shares items out among a number of goroutines. It returns when all
+// have stopped, and interrupts none: a write that is abandoned may still land later.
+func Parallel[T any](ctx context.Context, workers int, items []T, do func(context.Context, T) error) error {
+	var group errgroup.Group
+	workers = min(workers, len(items))
+	for first := range workers {
+		group.Go(func() error {
+			for i := first; i < len(items); i += workers {
+				if err := do(ctx, items[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,237 @@
+package decide
+
+import (
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/catalog"
+	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/kv"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/queue"
+)
+
+// Presence is what a listing or a look-up showed of a key.
+type Presence int
+
+const (
+	// Present keys exist and are wanted.
+	Present Presence = iota
+	// Unwanted keys are left out by the configuration.
+	Unwanted
+	// Missing keys were not in a complete listing.
+	Missing
+	// ReportedGone keys are gone on the source's own word.
+	ReportedGone
+)
+
+// Finding sets what the source showed of a key beside its row.
+type Finding struct {
+	Row      ledger.Row
+	Presence Presence
+	// Observed is set for a key that is Present.
+	Observed
+	// Backfill and Arrival are for the claim, should one be made.
+	Backfill, Arrival bool
+}
+
+// Scan is the context of a listing or a look-up.
+type Scan struct {
+	// Started is when it began. It says nothing of rows touched since.
+	Started time.Time
+	Reindex *queue.Window
+	// Hinted says that the source named these keys because something changed.
+	Hinted bool
+	// NativeAccess says that the ACLs are the source's own.
+	NativeAccess bool
+	// ClockSkew is how far behind another worker's clock may be.
+	ClockSkew time.Duration
+}
+
+// Verdict is what a finding calls for.
+type Verdict int
+
+const (
+	// Ignore leaves the row to another worker, or to a later scan.
+	Ignore Verdict = iota
+	// Unchanged means that the committed state is current.
+	Unchanged
+	// Restore is Unchanged for a row that says its key is absent, or is miscounted.
+	Restore
+	// Await means that the row's claim already asks for this state.
+	Await
+	// Claim gives the key to a fetcher.
+	Claim
+	// Withdraw drops the claim of a key that went before anything was published.
+	Withdraw
+	// MarkAbsent gives the key to the sweeper.
+	MarkAbsent
+)
+
+// Reindexes reports whether the scan asks for a record's document to be indexed again.
+func (s *Scan) Reindexes(record *catalog.Record) bool {
+	return s.Reindex != nil && s.Reindex.Contains(record.Modified)
+}
+
+// Judge returns the verdict on a finding.
+func (s *Scan) Judge(f *Finding, now time.Time) Verdict {
+	if f.Presence != Present {
+		return s.judgeAbsent(f, now)
+	}
+	row, reindex := &f.Row, s.Reindexes(f.Record)
+	switch {
+	case row.Claim != nil:
+		if ClaimCovers(f) && (row.Claim.Reindex || !reindex) {
+			return Await
+		}
+		return Claim
+	case reindex || Unfinished(row) || !f.Matches(&row.Committed):
+		return Claim
+	case row.Absence != nil && row.Absence.Reported && row.KeyIsPath && recent(row.Absence.Since, s.Started, now):
+		return Ignore // Either may be the later word. The sweeper's look-up decides.
+	case row.Absence != nil || row.Unreadable != f.Record.ACL.AdmitsNoOne():
+		return Restore
+	}
+	return Unchanged
+}
+
+func (s *Scan) judgeAbsent(f *Finding, now time.Time) Verdict {
+	row := &f.Row
+	switch {
+	case f.Presence == Missing && touchedSince(row, s.Started, now):
+		return Ignore
+	case !row.Live && !Unfinished(row):
+		if row.Claim != nil {
+			return Withdraw
+		}
+		return Ignore
+	case row.Absence == nil || f.Presence == ReportedGone && !row.Absence.Reported:
+		return MarkAbsent
+	case !row.Absence.Reported && !Evicted(row) && row.Absence.Excluded != (f.Presence == Unwanted):
+		return MarkAbsent
+	}
+	return Ignore
+}
+
+// Spares reports whether the verdict passes over a missing document because its row is too new.
+func (v Verdict) Spares(f *Finding) bool {
+	return v == Ignore && f.Presence == Missing && f.Row.Live && f.Row.Absence == nil
+}
+
+// ClaimCovers reports whether working off the row's claim will reach the observed state.
+func ClaimCovers(f *Finding) bool {
+	row, record := &f.Row, f.Record
+	if row.Claim == nil {
+		return false
+	}
+	claimed := row.Claim.Record
+	switch {
+	case claimed == nil:
+		return false
+	case row.Absence != nil && !Evicted(row):
+		return false
+	case record.Marker().IsZero() && row.Lease != nil:
+		return false // The read under way may be older than whatever prompted this scan.
+	}
+	return claimed.Marker() == record.Marker() && claimed.Birth == record.Birth && claimed.Partial == record.Partial &&
+		LabelOf(claimed) == LabelOf(record) && claimed.ACL.Fingerprint() == record.ACL.Fingerprint() &&
+		row.Claim.AccessUnread == (f.AccessErr != nil)
+}
+
+// NeedsDownload reports whether the corpus lacks a present finding's content.
+func NeedsDownload(f *Finding) bool { return f.Row.Adopted || !SameContent(f.Record, &f.Row.Committed) }
+
+// Apply returns the row as a verdict leaves it, and whether it changed. A new claim is yet to be given a sender.
+func (s *Scan) Apply(v Verdict, f *Finding, now time.Time) (ledger.Row, bool) {
+	row := f.Row
+	switch v {
+	case Restore:
+		row.Absence, row.Unreadable = nil, f.Record.ACL.AdmitsNoOne()
+	case Withdraw:
+		row.Claim = nil
+	case MarkAbsent:
+		since := s.Started
+		if row.Absence != nil && !row.Absence.Excluded {
+			since = row.Absence.Since
+		}
+		row.Absence = &ledger.Absence{Since: since, Reported: f.Presence == ReportedGone, Excluded: f.Presence == Unwanted}
+		// The claim stays if anything may be published: it may narrow access, which must not wait for a hold.
+		if row.Claim != nil && (!row.Live && !Unfinished(&row) || row.Claim.Failure != nil) {
+			row.Claim = nil
+		}
+	case Claim:
+		row.Absence, row.Claim = nil, s.newClaim(f, now)
+	default:
+		return row, false
+	}
+	return row, true
+}
+
+func (s *Scan) newClaim(f *Finding, now time.Time) *ledger.Claim {
+	replaced := f.Row.Claim
+	return &ledger.Claim{
+		Serial:        kv.NewToken(),
+		At:            now,
+		Record:        s.recordToClaim(f, now),
+		AccessUnread:  f.AccessErr != nil,
+		AccessDoubted: f.AccessErr != nil && (s.Hinted || replaced != nil),
+		MayBeOutdated: s.mayBeOutdated(f, now),
+		Reindex:       s.Reindexes(f.Record) || replaced != nil && replaced.Reindex,
+		Arrival:       f.Arrival && !f.Row.Live,
+		Backfill:      f.Backfill && !f.ChangesAccess(&f.Row.Committed),
+	}
+}
+
+// recordToClaim returns the record for a finding's claim. Where a claim for other content
+// was made during the scan, either may be the later, and only a download can tell.
+func (s *Scan) recordToClaim(f *Finding, now time.Time) *catalog.Record {
+	rival := f.Row.Claim
+	if rival == nil || rival.Record == nil || rival.Record.Marker() == f.Record.Marker() ||
+		!recent(rival.At, s.Started, now) || !SameContent(f.Record, &f.Row.Committed) {
+		return f.Record
+	}
+	record := *f.Record
+	record.Fingerprint, record.Stamp = identity.Hash{}, identity.Hash{}
+	return &record
+}
+
+// mayBeOutdated reports whether a finding may undo a change of access that was read after it.
+func (s *Scan) mayBeOutdated(f *Finding, now time.Time) bool {
+	row := &f.Row
+	if !s.NativeAccess || !touchedSince(row, s.Started.Add(-s.ClockSkew), now) {
+		return false
+	}
+	rivalled := row.Claim != nil && row.Claim.Record != nil && (row.Claim.MayBeOutdated || row.Claim.Record.ACL.Fingerprint() != f.Access)
+	return f.ChangesAccess(&row.Committed) || rivalled || Unfinished(row)
+}
+
+// Regrant gives the access that a record is to have in place of its own.
+type Regrant func(*catalog.Record) policy.Grant
+
+// ClaimWithAccess returns a claim for the state that a row is in or heading for,
+// but with other access, and whether that differs. Last may be nil.
+func ClaimWithAccess(row *ledger.Row, last *change.Event, regrant Regrant) (ledger.Claim, bool) {
+	var claim ledger.Claim
+	if row.Claim != nil {
+		claim = *row.Claim
+	}
+	var record catalog.Record
+	switch {
+	case claim.Record != nil:
+		record = *claim.Record
+	case row.Live && last != nil:
+		record = *PublishedRecord(row, last)
+	default:
+		return claim, false
+	}
+	g := regrant(&record)
+	if g.Fingerprint == record.ACL.Fingerprint() {
+		return claim, false
+	}
+	record.ACL, record.AccessRef = g.ACL, ""
+	return ledger.Claim{
+		Serial: kv.NewToken(), At: claim.At, Record: &record,
+		MayBeOutdated: claim.MayBeOutdated, Reindex: claim.Reindex, Backfill: claim.Backfill && !row.Live,
+	}, true
+}

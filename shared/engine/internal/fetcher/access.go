@@ -1,0 +1,113 @@
+package fetcher
+
+import (
+	"context"
+	"errors"
+	"path"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+)
+
+// lookAgain replaces claimed records that may be older than what was published.
+// One that cannot be confirmed lets no one in whom the last event kept out.
+func (w *worker) lookAgain(ctx context.Context, jobs []*job) {
+	if !w.upstream.CanLookUp() {
+		return
+	}
+	for i, answer := range w.upstream.LookUp(ctx, keysOf(jobs)) {
+		j, record := jobs[i], &answer.Record
+		if answer.Err == nil && w.policy.Wants(record) {
+			decide.Tidy(record)
+			g, err := policy.GrantOf(record.ACL)
+			record.Key, record.ACL = j.row.Key, g.ACL
+			j.record, j.accessUnread = record, record.AccessRef != "" || err != nil
+			continue
+		}
+		j.err = decide.ErrGone
+		if answer.Err != nil {
+			j.err = deadline.Explain(ctx, answer.Err)
+		}
+		j.accessUnread, j.record.ACL = false, j.notWiderThanPublished(j.record.ACL)
+	}
+}
+
+// maxAccessAttempts is how often a transient error may leave a document's old access standing.
+const maxAccessAttempts = 5
+
+// readAccess reads the access that the lister could not.
+func (w *worker) readAccess(ctx context.Context, j *job) {
+	g, err := policy.Unknown, policy.ErrACLTooLarge
+	if j.record.AccessRef != "" {
+		g, err = w.resolver.ReadAccess(ctx, j.record.AccessRef)
+	}
+	j.record.ACL = g.ACL
+	if err == nil {
+		return
+	}
+	j.err = deadline.Explain(ctx, err)
+	if !work.IsFailure(j.err) {
+		j.action, j.record = decide.Leave, nil
+		return
+	}
+	claim := j.row.Claim
+	persistent := errclass.IsPermanent(err) || claim.Failure != nil && claim.Failure.Attempts+1 >= maxAccessAttempts
+	// A document that has moved to another folder may have left its readers behind.
+	unchanged := j.last != nil && path.Dir(j.last.Path) == path.Dir(j.record.Path) && decide.SameContent(j.record, &j.row.Committed)
+	if unchanged && !persistent && !claim.AccessDoubted {
+		j.record.ACL = j.last.ACL
+	}
+}
+
+// resolveDownloaded finds the access that goes with the bytes that were read.
+func (w *worker) resolveDownloaded(ctx context.Context, j *job) {
+	reread := j.record.AccessRef != ""
+	err := w.resolver.Observe(ctx, j.record).AccessErr
+	if err == nil {
+		if reread {
+			j.err = nil
+		}
+		return
+	}
+	// After a failure the bytes are published for no one. A mere wait must not close them.
+	j.err = deadline.Explain(ctx, err)
+	if !work.IsFailure(j.err) {
+		j.action = decide.Leave
+	}
+}
+
+// confirmAccess gives each job the access that the configuration and the doubts
+// call for now, which may not be what they did when it was claimed.
+//
+// An old function must not act on its own rules. It need not ask whether it is
+// one if it only publishes what was claimed and changes nobody's access: the
+// pass that a new configuration starts will see both claim and lease.
+func (w *worker) confirmAccess(ctx context.Context, jobs []*job) error {
+	jobs = only(jobs, func(j *job) bool { return j.record != nil && j.record.Path != "" })
+	grants, asClaimed := make([]policy.Grant, len(jobs)), true
+	for i, j := range jobs {
+		grants[i] = w.policy.Reassess(j.record, w.upstream.Traits().NativeAccess)
+		asClaimed = asClaimed && j.onlyDoesAsClaimed(grants[i])
+	}
+	var guard *doubt.Guard
+	if !asClaimed {
+		var err error
+		if guard, err = w.guards.Current(ctx); err != nil {
+			return err
+		}
+	}
+	for i, j := range jobs {
+		j.record.ACL = guard.Narrow(grants[i]).ACL
+	}
+	return nil
+}
+
+func (j *job) onlyDoesAsClaimed(g policy.Grant) bool {
+	claimed := j.row.Claim.Record
+	sameAccess := claimed != nil && g.Fingerprint == claimed.ACL.Fingerprint() && (!j.row.Live || g.Fingerprint == j.row.Access)
+	return sameAccess && !j.redo() && !errors.Is(j.err, decide.ErrGone) && !errors.Is(j.err, policy.ErrTooLarge)
+}

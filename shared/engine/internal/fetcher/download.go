@@ -1,0 +1,165 @@
+package fetcher
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/queue"
+	"github.com/tidemark-sync/tidemark/shared/source"
+)
+
+var (
+	errTooSlow = errors.New("its download takes longer than the function may run: lower max_size or exclude it")
+	errLabel   = errclass.Errorf(errclass.ErrPermanent, "its path, name and metadata take more than 96 KiB: shorten them or exclude it")
+)
+
+// maxCuts is how often a body that breaks off is read again at once.
+const maxCuts = 3
+
+// download stages the body of each job, or leaves in the job why it could not.
+func (w *worker) download(ctx context.Context, jobs []*job, admitted bool) error {
+	if !admitted && len(jobs) > 0 && ctx.Err() == nil {
+		leave, wait, err := w.upstream.Admit(ctx, queue.Restate)
+		if err != nil {
+			return err
+		}
+		if wait > 0 {
+			for _, j := range jobs {
+				j.err = &errclass.ThrottledError{Wait: wait}
+			}
+			return nil
+		}
+		defer leave()
+	}
+	if getter, ok := upstream.Capability[source.BatchGetter](w.upstream); ok {
+		parts := slices.Collect(slices.Chunk(jobs, getter.BatchSize()))
+		upstream.ReadEach(ctx, w.upstream, parts, func(part []*job) { w.downloadTogether(ctx, part) })
+	} else {
+		upstream.ReadEach(ctx, w.upstream, jobs, func(j *job) { w.downloadOne(ctx, j) })
+	}
+	// Not while a body is open: the source may need that connection to answer.
+	for _, j := range jobs {
+		if j.body.known() {
+			w.resolveDownloaded(ctx, j)
+		}
+	}
+	return nil
+}
+
+func (w *worker) downloadOne(ctx context.Context, j *job) {
+	for cuts := 0; ; cuts++ {
+		value, err := w.upstream.Get(ctx, j.row.Key)
+		if err == nil {
+			err = w.stage(ctx, j, value)
+			cutShort := work.IsSourceError(err) && work.IsFailure(deadline.Explain(ctx, err)) && !errclass.IsPermanent(err)
+			if cutShort && cuts < maxCuts {
+				continue
+			}
+		}
+		w.recordDownloadError(ctx, j, err)
+		return
+	}
+}
+
+func (w *worker) downloadTogether(ctx context.Context, jobs []*job) {
+	waiting := make(map[string]*job, len(jobs))
+	for _, j := range jobs {
+		waiting[j.row.Key] = j
+	}
+	visit := func(key string, value source.Value, err error) {
+		j := waiting[key]
+		delete(waiting, key)
+		if err != nil {
+			err = w.upstream.WrapError(err)
+		} else {
+			err = w.stage(ctx, j, value)
+		}
+		w.recordDownloadError(ctx, j, err)
+	}
+	_, err := upstream.Call(ctx, w.upstream, func(opened source.Source) (struct{}, error) {
+		// With renewed credentials this is called again, for the rest.
+		keys := keysOf(only(jobs, func(j *job) bool { return waiting[j.row.Key] != nil }))
+		return struct{}{}, opened.(source.BatchGetter).GetValues(ctx, keys, visit)
+	})
+	if err == nil && len(waiting) > 0 {
+		err = w.upstream.WrapError(upstream.ErrNotAnswered)
+	}
+	for _, j := range waiting {
+		w.recordDownloadError(ctx, j, err)
+	}
+}
+
+func (w *worker) recordDownloadError(ctx context.Context, j *job, err error) {
+	if err == nil {
+		return
+	}
+	j.err = deadline.Explain(ctx, err)
+	switch {
+	case errors.Is(err, errclass.ErrNotFound):
+		j.err = decide.ErrGone
+	case errors.Is(j.err, deadline.ErrOutOfTime) && len(w.jobs) == 1:
+		j.err = w.upstream.WrapError(errTooSlow)
+	}
+}
+
+// stage streams a value into a draft and makes its record the job's.
+func (w *worker) stage(ctx context.Context, j *job, value source.Value) error {
+	defer value.Body.Close()
+	record := value.Record
+	record.Key = j.row.Key
+	decide.Tidy(&record)
+	tooLarge := policy.ErrTooLarge
+	if read, claimed := record.Marker(), j.record.Marker(); read != claimed && !read.IsZero() && !claimed.IsZero() {
+		tooLarge = decide.ErrGone // The claimed content may come back, and must not then be found skipped.
+	}
+	switch objection := w.policy.Objection(&record); {
+	case errors.Is(objection, policy.ErrTooLarge):
+		return tooLarge
+	case objection != nil:
+		return decide.ErrGone
+	case decide.LabelTooLarge(&record):
+		return w.upstream.WrapError(errLabel)
+	}
+	reader := &hashingReader{body: value.Body, limit: w.policy.Settings.MaxSize, wrapError: w.upstream.WrapError}
+	draft, err := w.corpus.Stage(ctx, reader)
+	if errors.Is(err, policy.ErrTooLarge) {
+		return tooLarge
+	} else if err != nil {
+		return err
+	}
+	if claimed := j.record; record.AccessRef != "" && record.AccessRef == claimed.AccessRef && record.Marker() == claimed.Marker() {
+		record.ACL, record.AccessRef = claimed.ACL, "" // It was read for the claim.
+	}
+	j.record = &record
+	j.body = body{hash: reader.digest.Sum(), size: reader.digest.Size(), mediaType: value.ContentType, draft: draft}
+	return nil
+}
+
+// hashingReader hashes a body, bounds it, and tells its errors from the corpus's.
+type hashingReader struct {
+	body      io.Reader
+	limit     int64
+	wrapError func(error) error
+	digest    identity.Digest
+}
+
+func (r *hashingReader) Read(buffer []byte) (int, error) {
+	n, err := r.body.Read(buffer)
+	_, _ = r.digest.Write(buffer[:n])
+	switch {
+	case r.digest.Size() > r.limit:
+		return n, policy.ErrTooLarge
+	case err != nil && err != io.EOF:
+		return n, r.wrapError(err)
+	}
+	return n, err
+}

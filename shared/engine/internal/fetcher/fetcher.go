@@ -1,0 +1,127 @@
+// Package fetcher changes corpus and feed. Nothing else does.
+//
+// It takes rows a batch at a time, and worker.run, below, shows the steps in order.
+// Two rules make a crash at any line harmless:
+//
+//  1. A version is reserved before the source is read, so a higher version
+//     always carries a later reading.
+//  2. A row names every location that an attempt may write before it writes
+//     there, and is committed last. Whatever is left unfinished is done again.
+package fetcher
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/claims"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/groups"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/feed"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/queue"
+)
+
+// Fetcher publishes and removes the documents of one source.
+type Fetcher struct {
+	Env      *work.Env
+	Policy   *policy.Policy
+	Upstream *upstream.Source
+	Claims   *claims.Claims
+	Guards   *groups.Guards
+	Corpus   corpus.Corpus
+	Feed     feed.Feed
+	// Writes caps the simultaneous corpus writes of one batch.
+	Writes int
+}
+
+// run takes the rows that are free and wanted through every step. Prepare gives each job its action.
+func (w *worker) run(ctx context.Context, rows []ledger.Row, wanted func(*ledger.Row) bool, prepare func([]*job) error) ([]*job, work.Outcome, error) {
+	defer w.discardDrafts()
+
+	// 1. Lease each row at its next version.
+	jobs, err := w.reserve(ctx, rows, wanted)
+	// 2. Read what is needed from the source.
+	if err == nil {
+		err = prepare(jobs)
+	}
+
+	// What was read is worth keeping, so the rest goes on after ctx has ended.
+	interrupted := ctx.Err() != nil
+	ctx = context.WithoutCancel(ctx)
+
+	// 3. Choose each document's ID and location, and record them in its row.
+	if err == nil {
+		err = w.locate(ctx)
+	}
+	// 4. Write bodies, sidecars and events, and remove what they replace.
+	var counts work.Counts
+	if err == nil {
+		counts, err = w.write(ctx)
+	}
+	// 5. Commit the rows, or after an error give up their leases.
+	result, err := w.commit(ctx, counts, err, interrupted)
+	return jobs, result, err
+}
+
+// Fetch works off the claims that a message points at.
+func (f *Fetcher) Fetch(ctx context.Context, message queue.Message) (work.Outcome, error) {
+	defer f.Env.Count(work.Counts{Finished: int64(len(message.Keys))})
+	// A change of access waits for nothing, so it asks to be admitted only if it has to download.
+	admitted := message.Task == queue.Fetch
+	if admitted {
+		leave, wait, err := f.Upstream.Admit(ctx, queue.Fetch)
+		if err != nil {
+			return work.Outcome{}, err
+		}
+		if wait > 0 {
+			return work.Outcome{}, f.Claims.Postpone(ctx, message, message.Keys, wait)
+		}
+		defer leave()
+	}
+	rows, err := f.Env.Ledger.Get(ctx, f.Env.Source, message.Keys)
+	if err != nil {
+		return work.Outcome{}, err
+	}
+	// A worker that died may have been killed by one of its documents. Tried
+	// singly, that one cannot take the others with it again.
+	singleOutAbandoned := len(rows) > 1 && f.Env.Platform.Properties().ManyProcesses
+	wanted := func(row *ledger.Row) bool { return isQueued(row) && (row.Lease == nil || !singleOutAbandoned) }
+
+	w := f.newWorker(ctx)
+	jobs, result, err := w.run(ctx, rows, wanted, func(jobs []*job) error { return w.read(ctx, jobs, admitted) })
+	if ctx.Err() != nil || errors.Is(err, revision.ErrSuperseded) {
+		return result, errors.Join(err, ctx.Err())
+	}
+	return result, errors.Join(err, f.postponeRest(ctx, message, w.lease, jobs, rows))
+}
+
+func isQueued(row *ledger.Row) bool { return row.Claim != nil && row.Claim.Sender != 0 }
+
+// postponeRest sends back the keys that must wait: for the budget, for more time, or for another worker's lease.
+func (f *Fetcher) postponeRest(ctx context.Context, message queue.Message, ours *ledger.Lease, jobs []*job, rows []ledger.Row) (err error) {
+	var (
+		throttledKeys []string
+		wait          time.Duration
+	)
+	for _, j := range jobs {
+		if d, throttled := errclass.ThrottledFor(j.err); throttled {
+			throttledKeys, wait = append(throttledKeys, j.row.Key), max(wait, d)
+		} else if errors.Is(j.err, deadline.ErrOutOfTime) {
+			err = errors.Join(err, f.Claims.Postpone(ctx, message, []string{j.row.Key}, 0))
+		}
+	}
+	for i := range rows {
+		// A holder that lives queues the key again itself. This is in case it does not.
+		if row := &rows[i]; isQueued(row) && row.Lease != nil && row.Lease.ID != ours.ID && f.Env.Platform.Properties().ManyProcesses {
+			err = errors.Join(err, f.Claims.Postpone(ctx, message, []string{row.Key}, max(row.Lease.Until.Sub(f.Env.Now()), 0)))
+		}
+	}
+	return errors.Join(err, f.Claims.Postpone(ctx, message, throttledKeys, wait))
+}

@@ -1,0 +1,128 @@
+package fetcher
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+)
+
+// moveFinder finds the keys that new ones moved from. Absent rows are indexed
+// by content, so a search reads little more than the rows that it takes.
+type moveFinder struct {
+	worker   *worker
+	arrivals []*job
+	// confirm asks the source whether absent rows are really gone.
+	confirm func([]*job)
+	// tried holds the absent keys that were considered already.
+	tried map[string]bool
+}
+
+// newMoveFinder calls the source under reads.
+func (w *worker) newMoveFinder(ctx, reads context.Context, arrivals []*job) (*moveFinder, error) {
+	m := &moveFinder{worker: w, tried: map[string]bool{}, confirm: func(olds []*job) { w.confirmAbsence(reads, olds) }}
+	if len(arrivals) == 0 {
+		return m, nil
+	}
+	absences, err := w.env.AnyOn(ctx, ledger.Absent)
+	if absences {
+		m.arrivals = arrivals
+	}
+	return m, err
+}
+
+// pair gives arrivals a predecessor from a list, one with the same file name if there is a choice.
+func (m *moveFinder) pair(ctx context.Context, list ledger.List, content func(*job) identity.Hash) error {
+	for _, closeness := range []int{ledger.SameName, ledger.SameContent} {
+		// Another worker may take a candidate first, so search until none is left.
+		for {
+			alike := map[string][]*job{}
+			for _, j := range m.arrivals {
+				if j.publishes() && j.predecessor == nil && !content(j).IsZero() {
+					likeness := ledger.Likeness(content(j), j.row.Key)[:closeness]
+					alike[likeness] = append(alike[likeness], j)
+				}
+			}
+			rows, successors, err := m.candidates(ctx, list, alike)
+			if err != nil {
+				return err
+			}
+			if len(rows) == 0 {
+				break
+			}
+			if err := m.take(ctx, rows, successors); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// candidates returns an absent row for as many of the jobs as it can, and the job for each row's key.
+func (m *moveFinder) candidates(ctx context.Context, list ledger.List, alike map[string][]*job) ([]ledger.Row, map[string]*job, error) {
+	var rows []ledger.Row
+	env := m.worker.env
+	successors, now := map[string]*job{}, env.Now()
+	for _, likeness := range slices.Sorted(maps.Keys(alike)) {
+		jobs := alike[likeness]
+		for row, err := range env.Ledger.Select(ctx, env.Source, list, keyrange.Under(likeness)) {
+			if err != nil {
+				return nil, nil, err
+			}
+			if m.tried[row.Key] || !decide.Movable(&row) || env.Leased(&row, now) {
+				continue
+			}
+			m.tried[row.Key], successors[row.Key] = true, jobs[0]
+			rows, jobs = append(rows, row), jobs[1:]
+			if len(jobs) == 0 {
+				break
+			}
+		}
+	}
+	return rows, successors, nil
+}
+
+// take reserves absent rows and pairs those that are really gone.
+func (m *moveFinder) take(ctx context.Context, rows []ledger.Row, successors map[string]*job) error {
+	seen := make(map[string]ledger.Committed, len(rows))
+	for _, row := range rows {
+		seen[row.Key] = row.Committed
+	}
+	olds, err := m.worker.reserve(ctx, rows, func(row *ledger.Row) bool { return decide.Movable(row) && row.Committed == seen[row.Key] })
+	if err != nil {
+		return err
+	}
+	m.confirm(olds)
+	for _, old := range olds {
+		j := successors[old.row.Key]
+		if old.action == decide.Remove {
+			j.predecessor, old.successor = old, j
+		} else if old.err != nil {
+			// The sweeper will meet the same error, and report it.
+			m.arrivals, old.err = slices.DeleteFunc(m.arrivals, func(other *job) bool { return other == j }), nil
+		}
+	}
+	return nil
+}
+
+// dissolveStale undoes the pairs whose new key, once read, did not hold the old content.
+func (m *moveFinder) dissolveStale() {
+	for _, j := range m.worker.jobs {
+		if old := j.predecessor; old != nil && (!j.publishes() || !j.body.known() || !j.sameBody(&old.row.Committed)) {
+			j.unpair()
+		}
+	}
+}
+
+// unpair calls off the move that a job is either half of. The old key stays as it is.
+func (j *job) unpair() {
+	j = cmp.Or(j.successor, j)
+	if old := j.predecessor; old != nil {
+		j.predecessor, old.successor, old.action = nil, nil, decide.Leave
+	}
+}

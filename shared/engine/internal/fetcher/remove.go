@@ -1,0 +1,76 @@
+package fetcher
+
+import (
+	"context"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/source"
+)
+
+// Removal is what became of the absent documents that were not removed.
+type Removal struct {
+	// Returned are in the source after all.
+	Returned []source.Record
+	// Unconfirmed could not be looked up.
+	Unconfirmed []KeyError
+}
+
+// KeyError is why nothing could be done for a key.
+type KeyError struct {
+	Key string
+	Err error
+}
+
+// RemoveAbsent deletes those of the chosen rows that a look-up does not find either.
+func (f *Fetcher) RemoveAbsent(ctx context.Context, rows []ledger.Row, chosen func(*ledger.Row) bool, stop deadline.Stop) (removal Removal, _ error) {
+	w := f.newWorker(ctx)
+	jobs, _, err := w.run(ctx, rows, chosen, func(jobs []*job) error {
+		reads, cancel := stop.Bound(ctx)
+		defer cancel()
+		removal.Returned = w.confirmAbsence(reads, jobs)
+		return nil
+	})
+	for _, j := range jobs {
+		if j.err != nil {
+			removal.Unconfirmed = append(removal.Unconfirmed, KeyError{j.row.Key, j.err})
+		}
+	}
+	return removal, err
+}
+
+// Remove deletes the chosen rows without asking the source, and returns how many were free to go.
+func (f *Fetcher) Remove(ctx context.Context, rows []ledger.Row, chosen func(*ledger.Row) bool) (removed int, _ error) {
+	jobs, _, err := f.newWorker(ctx).run(ctx, rows, chosen, func(jobs []*job) error {
+		for _, j := range jobs {
+			j.action = decide.Remove
+		}
+		return nil
+	})
+	return len(only(jobs, func(j *job) bool { return j.action == decide.Remove })), err
+}
+
+// confirmAbsence sets the jobs to remove the documents that a look-up does not
+// find either. It returns the records of those that are there after all.
+func (w *worker) confirmAbsence(ctx context.Context, jobs []*job) (returned []source.Record) {
+	for _, j := range jobs {
+		j.action, j.forAbsence = decide.Remove, true
+	}
+	doubtful := only(jobs, func(j *job) bool {
+		if j.row.KeyIsPath && w.upstream.LeftOut(j.last) != "" {
+			return false // It goes whatever the source says, which may be a refusal.
+		}
+		// A tombstone is the last word on an ID, but a path may be used again. Only a live row tells which it has.
+		return w.upstream.CanLookUp() && !decide.Evicted(&j.row) && (!j.row.Absence.Reported || j.row.KeyIsPath || !j.row.Live)
+	})
+	for i, answer := range w.upstream.LookUp(ctx, keysOf(doubtful)) {
+		switch j := doubtful[i]; {
+		case answer.Err != nil:
+			j.action, j.err = decide.Leave, deadline.Explain(ctx, answer.Err)
+		case w.policy.Wants(&answer.Record):
+			j.action, returned = decide.Leave, append(returned, answer.Record)
+		}
+	}
+	return returned
+}

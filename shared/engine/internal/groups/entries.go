@@ -1,0 +1,86 @@
+package groups
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/config"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+)
+
+// Prepare comes before the sources are listed. It reads the configured entries,
+// and the groups of those sources that are due and answer for named ones. A
+// publisher's failure is left in its state.
+func (g *Service) Prepare(ctx context.Context) error {
+	states, c, err := g.States.All(ctx)
+	if err != nil {
+		return err
+	}
+	inUse := !g.SettingsHash().IsZero() || !c.GroupSettings.IsZero()
+	for _, s := range states {
+		inUse = inUse || s.PublishesGroups() || s.GroupsWanted
+	}
+	if !inUse {
+		return nil
+	}
+	for _, entry := range inlineLast(g.Config.Groups) {
+		if err := g.refreshNow(ctx, g.entryPublisher(entry)); err != nil {
+			return err
+		}
+	}
+	if err := g.retire(ctx); err != nil {
+		return err
+	}
+	if err := g.Review(ctx); err != nil {
+		return err
+	}
+	return g.RefreshOthers(ctx, func(s *state.State) bool { return s.GroupsWanted || !s.Asked.IsZero() || !s.Kept.Empty() })
+}
+
+// inlineLast orders entries so that a group which moves from the configuration itself to a file is never missing.
+func inlineLast(entries []config.GroupSource) []config.GroupSource {
+	var read, inline []config.GroupSource
+	for _, entry := range entries {
+		if entry.URL == "" {
+			inline = append(inline, entry)
+		} else {
+			read = append(read, entry)
+		}
+	}
+	return append(read, inline...)
+}
+
+// DropLingering follows a sync. It lets go of the configured groups that were
+// kept only for the ACLs which that sync has replaced.
+func (g *Service) DropLingering(ctx context.Context) error {
+	states, _, err := g.States.All(ctx)
+	for name, s := range states {
+		if s.Lingering && !state.IsSource(name) {
+			return g.Prepare(ctx)
+		}
+	}
+	return err
+}
+
+// PrepareDue reports whether a stack should Prepare: as often as it lists its
+// most frequent source, and when the configured groups have changed.
+func (g *Service) PrepareDue(states map[string]state.State, c *state.Control, now time.Time) bool {
+	every := decide.GroupsEvery
+	for _, settings := range g.Config.Sources {
+		every = min(every, settings.Every)
+	}
+	due := c.GroupSettings != g.SettingsHash()
+	for _, entry := range g.Config.Groups {
+		due = due || now.Sub(states[entry.Name].GroupsRead).Abs() >= every-decide.TickSlack
+	}
+	for name, s := range states {
+		if !state.IsSource(name) {
+			due = due || (s.Lingering || s.GroupsWanted) && now.Sub(s.GroupsRead).Abs() >= decide.TickSlack
+		} else if !g.SourceNamed(name).Configured && s.Groups > 0 {
+			// Once an hour is enough to find that a removed source's groups have lapsed.
+			due = due || now.Sub(s.GroupsRead) >= decide.GracePeriod && now.Minute() == 0
+		}
+	}
+	return due
+}

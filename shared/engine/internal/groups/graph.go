@@ -1,0 +1,183 @@
+package groups
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/config"
+	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+)
+
+// graph is what all the published groups say, less their users. Once loaded it does no I/O.
+type graph struct {
+	states  map[string]state.State
+	control *state.Control
+	named   named
+	// published has, for each publisher, whether each of its groups has members.
+	published map[string]map[string]bool
+	// inner and outer lead from a group to those directly within it, and back.
+	inner, outer map[string][]string
+	// inEntries are the groups that the configured entries list as members.
+	inEntries []string
+}
+
+func newGraph() *graph {
+	return &graph{published: map[string]map[string]bool{}, inner: map[string][]string{}, outer: map[string][]string{}}
+}
+
+// loadGraph reads every publisher's file, unless nothing names any group.
+func (g *Service) loadGraph(ctx context.Context) (gr *graph, err error) {
+	gr = newGraph()
+	if gr.states, gr.control, err = g.States.All(ctx); err != nil {
+		return nil, err
+	}
+	if gr.named, err = g.namedGroups(ctx, gr.states); err != nil {
+		return nil, err
+	}
+	if len(gr.named.allowed)+len(gr.named.denied)+len(gr.named.formerlyDenied)+len(g.Config.Groups) == 0 {
+		return gr, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(gr.states)) {
+		if s := gr.states[name]; !s.PublishesGroups() {
+			continue
+		}
+		if err := corpus.ReadGroups(ctx, g.Files, name, func(m access.Membership) { gr.add(name, m) }); err != nil {
+			return nil, err
+		}
+	}
+	return gr, nil
+}
+
+func (g *graph) add(publisher string, m access.Membership) {
+	if g.published[publisher] == nil {
+		g.published[publisher] = map[string]bool{}
+	}
+	g.published[publisher][m.Group] = len(m.Members) > 0
+	for _, member := range m.Members {
+		if access.IsUser(member) {
+			continue
+		}
+		g.inner[m.Group], g.outer[member] = append(g.inner[m.Group], member), append(g.outer[member], m.Group)
+		if !state.IsSource(publisher) {
+			g.inEntries = append(g.inEntries, member)
+		}
+	}
+}
+
+// reachable returns the groups, and all that the edges lead to from them.
+func reachable(groups []string, edges map[string][]string) map[string]bool {
+	reached := map[string]bool{}
+	for todo := slices.Clone(groups); len(todo) > 0; todo = todo[1:] {
+		if !reached[todo[0]] {
+			reached[todo[0]] = true
+			todo = append(todo, edges[todo[0]]...)
+		}
+	}
+	return reached
+}
+
+// keepingOut returns the groups whose members some denial keeps out.
+func (g *graph) keepingOut() map[string]bool {
+	return reachable(slices.Concat(g.named.denied, g.named.formerlyDenied), g.inner)
+}
+
+// lingering returns the groups that only earlier rules depend on. One that is
+// renamed or dropped together with its deny must outlast the old ACLs.
+func (g *graph) lingering() map[string]bool {
+	lingering := reachable(g.named.formerlyDenied, g.inner)
+	for group := range reachable(g.named.denied, g.inner) {
+		delete(lingering, group)
+	}
+	return lingering
+}
+
+func anyPublisher(string) bool { return true }
+
+// filledBy reports whether one of the chosen publishers has published members of a group.
+func (g *graph) filledBy(chosen func(publisher string) bool, group string) bool {
+	for publisher, groups := range g.published {
+		if groups[group] && chosen(publisher) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *graph) publishes(publisher, group string) bool {
+	_, published := g.published[publisher][group]
+	return published
+}
+
+// toAsk returns the named groups that a source must answer for: those that it may
+// define, unless another source that is well has shown them to be its own.
+func (g *graph) toAsk(owner doubt.Owner) []string {
+	anotherWellSource := func(publisher string) bool {
+		return publisher != owner.Source && state.IsSource(publisher) && g.states[publisher].GroupsFailing.IsZero()
+	}
+	named := policy.SortedSet(slices.Concat(g.named.allowed, g.named.denied, g.inEntries))
+	return slices.DeleteFunc(named, func(group string) bool {
+		return !owner.Owns(group) || !g.publishes(owner.Source, group) && g.filledBy(anotherWellSource, group)
+	})
+}
+
+// answered reports whether the sources have said who is in a group: one has
+// published members, or each that may define it has published it as empty.
+func (g *graph) answered(owners doubt.Owners, group string) bool {
+	return g.filledBy(state.IsSource, group) ||
+		!slices.ContainsFunc(owners, func(owner doubt.Owner) bool { return !g.publishes(owner.Source, group) && owner.Owns(group) })
+}
+
+func (g *graph) publishedBySource(group string) bool {
+	for publisher := range g.published {
+		if state.IsSource(publisher) && g.publishes(publisher, group) {
+			return true
+		}
+	}
+	return false
+}
+
+// confirmedEntries returns the names of the configured entries whose groups can be relied on.
+func (g *graph) confirmedEntries(entries []config.GroupSource) (names []string) {
+	for _, entry := range entries {
+		if s := g.states[entry.Name]; !s.GroupsConfirmed.IsZero() && !s.Lapsed {
+			names = append(names, entry.Name)
+		}
+	}
+	return policy.SortedSet(names)
+}
+
+// doubts works out what documents must allow for. It leaves the serials at zero.
+func (g *graph) doubts(owners doubt.Owners, entries []config.GroupSource) doubt.Doubts {
+	d := doubt.Doubts{Entries: g.confirmedEntries(entries)}
+	stale, unknown := doubt.GroupSet{}, doubt.GroupSet{All: len(d.Entries) < len(entries)}
+	for name, s := range g.states {
+		stale = stale.Union(s.Kept)
+		if s.Lapsed {
+			// Of a source that cannot be opened there is no telling which groups it would define.
+			unknown = unknown.Union(s.Kept).Union(doubt.GroupSet{All: s.Unopened && state.IsSource(name)})
+		}
+	}
+	var holdingUnanswered []string
+	for member, holders := range g.outer {
+		if !g.answered(owners, member) {
+			holdingUnanswered = append(holdingUnanswered, holders...)
+		}
+	}
+	for _, group := range g.named.denied {
+		if g.publishedBySource(group) && g.answered(owners, group) {
+			d.Answered = append(d.Answered, group)
+		}
+	}
+	d.Answered, d.Stale, d.Unknown = doubt.Fit(d.Answered), g.andOuter(stale), g.andOuter(unknown.With(holdingUnanswered...))
+	return d
+}
+
+// andOuter returns the groups and every group that holds one of them.
+func (g *graph) andOuter(groups doubt.GroupSet) doubt.GroupSet {
+	return groups.With(slices.Collect(maps.Keys(reachable(groups.Names, g.outer)))...)
+}

@@ -1,0 +1,148 @@
+// Package groups publishes who belongs to each group. It is a task of its own,
+// so that it waits for no listing.
+//
+// A publisher is a source that has groups, or an entry under groups in the
+// configuration. A round reads all of one publisher's groups into its file
+// (round.go). After it the doubts are worked out again from all the files
+// (graph.go, review.go), and the sources that they concern are listed.
+package groups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/config"
+	"github.com/tidemark-sync/tidemark/shared/corpus"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/binding"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/source"
+)
+
+// EntryReader reads the entries under groups in the configuration.
+type EntryReader interface {
+	// ReadGroups returns all of an entry's groups, or an error that holds no secret.
+	ReadGroups(ctx context.Context, entry config.GroupSource, dir string) ([]access.Membership, error)
+}
+
+// Source is what the service needs of a source, or of a configured entry, which is never opened.
+type Source struct {
+	Env      *work.Env
+	Policy   *policy.Policy
+	Upstream *upstream.Source
+	Binder   *binding.Binder
+	// Configured is false for a source that only the ledger knows, and for an entry.
+	Configured bool
+}
+
+// Service sees to the groups of every publisher. It is safe for concurrent use.
+type Service struct {
+	Config *config.Config
+	// Files holds a file for each publisher.
+	Files     corpus.Corpus
+	Entries   EntryReader
+	States    *state.Store
+	Fence     revision.Fence
+	Scheduler Scheduler
+	// SourceNamed returns the same Source for a name each time.
+	SourceNamed func(name string) Source
+
+	owners atomic.Pointer[doubt.Owners]
+}
+
+// Owners opens the sources that may have groups. One that cannot be opened is
+// left out: its own round fails, and casts doubt on what it has published.
+func (g *Service) Owners(ctx context.Context) (doubt.Owners, error) {
+	if known := g.owners.Load(); known != nil {
+		return *known, nil
+	}
+	var states map[string]state.State
+	if len(g.Config.Sources) > 1 {
+		var err error
+		if states, _, err = g.States.All(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var owners doubt.Owners
+	complete := true
+	for _, settings := range g.Config.Sources {
+		if s := states[settings.Name]; len(settings.Access) > 0 || s.Place != "" && !s.NativeAccess {
+			continue // Only a source with permissions of its own has groups.
+		}
+		src := g.SourceNamed(settings.Name).Upstream
+		if err := src.Connect(ctx); err != nil {
+			complete = false
+		} else if reader, ok := upstream.Capability[source.GroupReader](src); ok {
+			owners = append(owners, doubt.Owner{Source: settings.Name, Owns: reader.OwnsGroup})
+		}
+	}
+	if complete {
+		g.owners.Store(&owners)
+	}
+	return owners, ctx.Err()
+}
+
+// Directory loads every published group from where Files put them.
+func (g *Service) Directory(ctx context.Context, files change.Bodies) (*access.Directory, error) {
+	states, _, err := g.States.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var directory access.Directory
+	for name := range states {
+		if err := corpus.ReadGroups(ctx, files, name, directory.Add); err != nil {
+			return nil, err
+		}
+	}
+	return &directory, nil
+}
+
+// Behind returns the configured sources whose documents do not yet allow for what is known of the groups.
+func (g *Service) Behind(ctx context.Context) ([]string, error) {
+	states, err := g.States.Sources(ctx)
+	var behind []string
+	for _, settings := range g.Config.Sources {
+		s, synced := states[settings.Name]
+		if synced && !s.Triggered.IsZero() && s.DoubtsChanged(g.SourceNamed(settings.Name).Policy, s.Applied) {
+			behind = append(behind, settings.Name)
+		}
+	}
+	return behind, err
+}
+
+// CheckPurge refuses to drop the only word on who is in a group that another source denies.
+func (g *Service) CheckPurge(ctx context.Context, name string) error {
+	graph, err := g.loadGraph(ctx)
+	if err != nil {
+		return err
+	}
+	own := graph.published[name]
+	delete(graph.states, name)
+	delete(graph.published, name)
+	if graph.named, err = g.namedGroups(ctx, graph.states); err != nil {
+		return err
+	}
+	for _, group := range slices.Sorted(maps.Keys(graph.keepingOut())) {
+		if own[group] && !graph.filledBy(anyPublisher, group) {
+			return fmt.Errorf("another source denies %s, whose members only %q publishes, so purging it would let them in: "+
+				"define the group under groups, or remove the deny, and sync first", group, name)
+		}
+	}
+	return nil
+}
+
+// Purge drops a source's groups, and what its documents named. Call Review once its state is reset.
+func (g *Service) Purge(ctx context.Context, name string) error {
+	return errors.Join(g.Files.Delete(ctx, corpus.GroupsLocation(name)), ForgetMentions(ctx, g.SourceNamed(name).Env, time.Time{}))
+}

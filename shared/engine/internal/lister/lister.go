@@ -1,0 +1,157 @@
+// Package lister compares a source with the ledger, and claims the keys that
+// differ. It reads no body. [Lister.List] shows the steps in order.
+//
+// One rule makes a crash at any line harmless: a claim is written before its
+// message is sent, and before the mark moves.
+package lister
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/binding"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/claims"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/groups"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/outage"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/kv"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+)
+
+// Lister lists one source, which must be open.
+type Lister struct {
+	Env      *work.Env
+	States   *state.Store
+	Fence    revision.Fence
+	Policy   *policy.Policy
+	Upstream *upstream.Source
+	Binder   *binding.Binder
+	Claims   *claims.Claims
+	Groups   *groups.Service
+	Guards   *groups.Guards
+	Outage   *outage.Guard
+}
+
+// List runs one pass over the source, or as much of it as there is time for.
+// With a nil request it only continues what was asked for before. If a run is
+// under way, the request is left for it.
+func (l *Lister) List(ctx context.Context, want *state.Request) (work.Outcome, error) {
+	// 1. Take the source's lease, and resume its pass or plan a new one.
+	r, err := l.begin(ctx, want, deadline.StopBefore)
+	if r == nil || err != nil {
+		return work.Outcome{}, err
+	}
+	if pass := r.pass; pass.Full && (pass.First || pass.Sweep || pass.Reindex != nil) {
+		ctx = budget.WithPriority(ctx, budget.Sweep)
+	}
+	ownsQueue := l.ownsQueue(ctx)
+
+	// 2. Compare each page with the ledger, and claim what differs.
+	err = r.listAll(ctx)
+	// 3. Send again the claims whose messages were lost.
+	if err == nil {
+		err = r.requeueStranded(ctx, ownsQueue)
+	}
+	// 4. Do the chores that follow a complete listing.
+	if err == nil {
+		err = l.tidyUp(ctx, r)
+	}
+	if errors.Is(err, work.ErrLeaseLost) {
+		return work.Outcome{}, nil
+	}
+	// 5. Move the mark, or record why not, and give up the lease.
+	return l.end(ctx, r, err)
+}
+
+// begin returns the run to work on, or nil if there is none for us.
+func (l *Lister) begin(ctx context.Context, want *state.Request, stopBefore func(context.Context) deadline.Stop) (*run, error) {
+	documents, err := l.Env.Ledger.Documents(ctx, l.Env.Source)
+	if err != nil {
+		return nil, err
+	}
+	lease := l.Env.NewLease(ctx, kv.NewToken())
+	var guard *doubt.Guard
+	s, err := l.States.Update(ctx, l.Env.Source, func(s *state.State) (err error) {
+		if err := l.Fence.Enter(ctx, s.Control); err != nil {
+			return err
+		}
+		if guard, err = l.Guards.For(ctx, s.Control); err != nil {
+			return err
+		}
+		if err := l.Binder.Bind(ctx, s); err != nil {
+			return err
+		}
+		l.takeTurn(s, want, lease, documents)
+		return nil
+	})
+	if err != nil || s.Lease == nil || s.Lease.ID != lease.ID {
+		return nil, err
+	}
+	return l.newRun(s, guard, stopBefore(ctx)), nil
+}
+
+// takeTurn records a request, and gives the state the lease and a pass unless it is busy or nothing is wanted.
+func (l *Lister) takeTurn(s *state.State, want *state.Request, lease *ledger.Lease, documents int64) {
+	now, trigger := l.Env.Now(), decide.Continuation
+	if want != nil {
+		s.Want(*want, now)
+		s.Prompted, trigger = s.Prompt(l.Policy), decide.Command
+		if l.Env.Platform.Properties().Scheduled {
+			trigger = decide.Schedule
+		}
+	}
+	if l.Env.Platform.Holds(s.Lease, now) || s.Pass == nil && s.Wanted == nil {
+		return
+	}
+	s.Unclean, s.Lease = s.Unclean || s.Lease != nil, lease
+	s.ForgetOtherSettings(l.Policy)
+	s.RulesDenied = s.RulesDenied.With(l.Policy.Denied...)
+	if s.Pass != nil && trigger == decide.Command {
+		s.Pass.Approve = false // It ended with the command that gave it.
+	}
+	ordered := l.Upstream.Traits().Ordered
+	if s.Pass != nil && decide.PassOutdated(s, l.Policy, ordered, trigger) {
+		s.AbandonPass()
+	}
+	if s.Pass == nil {
+		s.Pass, s.Wanted = decide.PlanPass(s, l.Policy, *s.Wanted, ordered, documents, now), nil
+	}
+}
+
+// ownsQueue reports whether every claim that is queued from here on is this process's, so that none can be stranded.
+func (l *Lister) ownsQueue(ctx context.Context) bool {
+	if l.Env.Platform.Properties().LosesMessages {
+		return false
+	}
+	inherited, err := l.Env.AnyOn(ctx, ledger.Queued)
+	return !inherited && err == nil
+}
+
+func (l *Lister) tidyUp(ctx context.Context, r *run) error {
+	pass := r.pass
+	if pass.FoundAtRest() {
+		if err := groups.ForgetMentions(ctx, l.Env, pass.Started); err != nil {
+			return err
+		}
+		if err := l.Env.Ledger.Recount(ctx, l.Env.Source, ledger.Totals{Documents: pass.Live, Unreadable: pass.Unreadable}); err != nil {
+			return err
+		}
+	}
+	if pass.Mentioned || r.before.Unclean && (pass.Denies || r.before.Denies) {
+		if err := l.Groups.Review(ctx); err != nil && !errors.Is(err, revision.ErrSuperseded) {
+			return err
+		}
+	}
+	if !pass.Sweep {
+		return nil
+	}
+	return l.Env.Ledger.Prune(ctx, l.Env.Source, l.Env.Now())
+}

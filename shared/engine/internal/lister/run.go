@@ -1,0 +1,138 @@
+package lister
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/claims"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/groups"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/source"
+)
+
+// run is one invocation's work on a pass.
+type run struct {
+	env      *work.Env
+	states   *state.Store
+	fence    revision.Fence
+	policy   *policy.Policy
+	upstream *upstream.Source
+	claims   *claims.Claims
+	guard    *doubt.Guard
+	resolver *upstream.Resolver
+	mentions *groups.Mentions
+
+	// before is the source's state when the invocation began.
+	before state.State
+	// accessOutdated says that rows which the listing does not reach need their access seen to.
+	accessOutdated bool
+	stop           deadline.Stop
+	// survey, if set, receives the findings in place of the ledger. No row is then written.
+	survey func([]decide.Finding) error
+	// claiming has a place for each batch of claims that is being written.
+	claiming chan struct{}
+
+	// mu guards pass and saved.
+	mu    sync.Mutex
+	pass  *state.Pass
+	saved time.Time
+}
+
+// maxClaimers bounds the writing that is left to do when time runs out.
+const maxClaimers = 4
+
+func (l *Lister) newRun(s state.State, guard *doubt.Guard, stop deadline.Stop) *run {
+	return &run{
+		env: l.Env, states: l.States, fence: l.Fence, policy: l.Policy, upstream: l.Upstream, claims: l.Claims, guard: guard,
+		// A page with many containers must not outlast the invocation.
+		resolver: l.Upstream.NewResolver(guard, stop),
+		mentions: &groups.Mentions{Env: l.Env, Owners: guard.Owners, NativeAccess: l.Upstream.Traits().NativeAccess},
+		before:   s, accessOutdated: s.AccessOutdated(l.Policy), stop: stop, claiming: make(chan struct{}, maxClaimers),
+		pass: s.Pass, saved: l.Env.Now(),
+	}
+}
+
+func (r *run) scopeChanged() bool { return r.before.ScopeHash != r.pass.ScopeHash }
+
+func (r *run) newScan() decide.Scan {
+	scan := r.claims.NewScan(r.pass.Started, !r.pass.Full)
+	scan.Reindex = r.pass.Reindex
+	return scan
+}
+
+// reassess is the [decide.Regrant] that follows the configuration and the doubts.
+func (r *run) reassess(record *source.Record) policy.Grant {
+	return r.guard.Narrow(r.policy.Reassess(record, r.upstream.Traits().NativeAccess))
+}
+
+// listAll lists until the pass is complete, starting afresh once if a cursor has expired.
+func (r *run) listAll(ctx context.Context) error {
+	ordered, list := r.upstream.Traits().Ordered, r.listStream
+	if ordered {
+		list = r.listRanges
+	}
+	err := list(ctx)
+	if errors.Is(err, errclass.ErrCursorExpired) {
+		r.env.Log.Info("listing everything afresh", "reason", err)
+		decide.RestartPass(r.pass, ordered, r.env.Now())
+		err = list(ctx)
+	}
+	return err
+}
+
+// save stores the pass and whatever else change alters, provided that the lease is still ours.
+func (r *run) save(ctx context.Context, change func(*state.State)) (state.State, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.saved = r.env.Now()
+	return r.states.Update(ctx, r.env.Source, func(s *state.State) error {
+		if s.Lease == nil || s.Lease.ID != r.before.Lease.ID {
+			return work.ErrLeaseLost
+		}
+		s.Pass, s.Denies = r.pass, s.Denies || r.pass.Denies
+		change(s)
+		return nil
+	})
+}
+
+// checkpoint saves the pass and renews the lease.
+func (r *run) checkpoint(ctx context.Context) error {
+	s, err := r.save(ctx, func(s *state.State) {
+		s.Lease, s.Error, s.Failures = r.env.NewLease(ctx, s.Lease.ID), "", 0
+	})
+	if err == nil && r.fence.Superseded(s.Control) {
+		return &errclass.ThrottledError{Wait: revision.RetryAfter} // A new function goes on, and starts afresh if it must.
+	}
+	return err
+}
+
+// reportFailure reports a failure that does not stop the pass.
+func (r *run) reportFailure(what string, err error) {
+	r.env.Count(work.Counts{Failed: 1})
+	r.env.Log.Warn(what, "error", err)
+	r.keepForStatus(&r.pass.Gaps, err.Error())
+}
+
+// keepForStatus adds text to a list of the pass, and reports whether it was new.
+func (r *run) keepForStatus(messages *[]string, text string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	text = utf8text.Shorten(text, work.MaxReasonBytes)
+	fresh := !slices.Contains(*messages, text)
+	if fresh && len(*messages) < state.MaxMessages {
+		*messages = append(*messages, text)
+	}
+	return fresh
+}

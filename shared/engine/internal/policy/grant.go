@@ -1,0 +1,53 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/identity"
+)
+
+// Grant is a canonical ACL and its fingerprint.
+type Grant struct {
+	ACL         *access.ACL
+	Fingerprint identity.Hash
+}
+
+// Unknown admits no one.
+var Unknown = Fingerprinted(nil)
+
+// Fingerprinted returns the grant of an ACL that is canonical already.
+func Fingerprinted(canonical *access.ACL) Grant { return Grant{canonical, canonical.Fingerprint()} }
+
+// maxACLBytes bounds the principals of one document, so that its row and its
+// event fit in every store. It is room for about 4,000.
+const maxACLBytes = 128 << 10
+
+// ErrACLTooLarge is why a document with too many principals admits no one.
+var ErrACLTooLarge = work.NewSourceError("its access list is larger than 128 KiB: share it with groups rather than with each user", errclass.ErrPermanent)
+
+// GrantOf makes a source's ACL canonical. One that is too large becomes unknown, since cutting it could drop a denial.
+func GrantOf(acl *access.ACL) (Grant, error) {
+	if acl == nil {
+		return Unknown, nil
+	}
+	acl = acl.Canonical()
+	size := 0
+	for _, principal := range slices.Concat(acl.Allow, acl.Deny, acl.Inherits) {
+		size += len(principal) + len(`"",`)
+	}
+	if size > maxACLBytes {
+		return Unknown, ErrACLTooLarge
+	}
+	return Fingerprinted(acl), nil
+}
+
+// GroupsAmong returns the principals that are groups.
+func GroupsAmong(principals []string) []string {
+	return slices.DeleteFunc(slices.Clone(principals), access.IsUser)
+}
+
+// SortedSet returns the names in order, each once.
+func SortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

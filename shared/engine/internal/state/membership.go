@@ -1,0 +1,52 @@
+package state
+
+import (
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
+	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+)
+
+// Membership is the part of a [State] that is about the groups which it publishes.
+type Membership struct {
+	// GroupsLease keeps rounds from overlapping. One that was not given up calls for another round.
+	GroupsLease  *ledger.Lease `json:"groups_lease,omitempty"`
+	GroupsWanted bool          `json:"groups_wanted,omitempty"`
+	Round        *Round        `json:"round,omitempty"`
+
+	// The last round that ended left these. GroupsRead is its start.
+	GroupsRead time.Time     `json:"grouped,omitzero"`
+	Asked      identity.Hash `json:"asked,omitzero"`
+	Groups     int           `json:"groups,omitempty"`
+	// GroupsConfirmed is the start of the last round in which nothing failed, and
+	// GroupsFailing that of the first since.
+	GroupsConfirmed time.Time `json:"groups_confirmed,omitzero"`
+	GroupsFailing   time.Time `json:"groups_failing,omitzero"`
+	GroupsError     string    `json:"groups_error,omitempty"`
+	// Kept groups would have been withdrawn, but their members must stay out.
+	Kept doubt.GroupSet `json:"kept,omitzero"`
+	// Lingering says that some groups stay only until documents have their new ACLs.
+	Lingering bool `json:"lingering,omitempty"`
+	// Lapsed says that rounds have been failing for a day, and Unopened that the last could not open the source.
+	Lapsed   bool `json:"lapsed,omitempty"`
+	Unopened bool `json:"unopened,omitempty"`
+}
+
+// PublishesGroups reports whether a file of groups may exist.
+func (m *Membership) PublishesGroups() bool { return !m.GroupsRead.IsZero() || m.Round != nil }
+
+// Round is one reading of all of a publisher's groups. It is stored, so that it can span invocations.
+type Round struct {
+	Started time.Time `json:"started"`
+	// Asked is a hash of the named groups that it answers for.
+	Asked  identity.Hash `json:"asked,omitzero"`
+	Cursor string        `json:"cursor,omitempty"`
+	// Done is how many groups at the head of the file it has dealt with.
+	Done int `json:"done,omitempty"`
+	// Patient says that a page was cut short, so the next attempt waits for the budget.
+	Patient bool           `json:"patient,omitempty"`
+	Error   string         `json:"error,omitempty"`
+	Failed  doubt.GroupSet `json:"failed,omitzero"`
+	Kept    doubt.GroupSet `json:"kept,omitzero"`
+}

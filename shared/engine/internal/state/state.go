@@ -1,0 +1,124 @@
+// Package state is what the ledger remembers of each source besides its rows:
+// the mark, the pass under way, holds, failures and groups. The JSON names are
+// a stored format.
+package state
+
+import (
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
+	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+	"github.com/tidemark-sync/tidemark/shared/ratelimit"
+)
+
+const format = 1
+
+// State is the ledger's entry on one source, or on one entry under groups in the configuration.
+type State struct {
+	Format int `json:"format"`
+	// Place and Corpus are what the name is bound to.
+	Place  string `json:"place,omitempty"`
+	Corpus string `json:"corpus,omitempty"`
+	// Limit lets status find the budget without opening the source.
+	Limit  ratelimit.Limit `json:"limit,omitzero"`
+	Purged time.Time       `json:"purged,omitzero"`
+	// NativeAccess lets its ACLs be closed without opening it either.
+	NativeAccess bool `json:"native_access,omitempty"`
+
+	// Lease keeps runs from overlapping. Triggers meanwhile gather in Wanted.
+	Lease  *ledger.Lease `json:"lease,omitempty"`
+	Wanted *Request      `json:"wanted,omitempty"`
+	Pass   *Pass         `json:"pass,omitempty"`
+	// Resume is when the message that continues the work should arrive.
+	Resume time.Time `json:"resume,omitzero"`
+	// Unclean says that a run may have died between a claim and its message.
+	Unclean bool `json:"unclean,omitempty"`
+
+	// The last finished pass left these. A hash is zero once rows may have been made under other settings.
+	Mark      string        `json:"mark,omitempty"`
+	ScopeHash identity.Hash `json:"scope,omitzero"`
+	PathHash  identity.Hash `json:"rules,omitzero"`
+	SplitKeys []string      `json:"landmarks,omitempty"`
+	// Finished vouches for the absences that were found up to then.
+	Finished time.Time `json:"finished,omitzero"`
+	// Documents is how many there were before that pass, and Empty that none was
+	// found by the last full pass or since.
+	Documents int64    `json:"documents,omitempty"`
+	Empty     bool     `json:"empty,omitempty"`
+	Gaps      []string `json:"gaps,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
+	// Conflicts name the pairs of rules that leave documents without a reader.
+	Conflicts []string `json:"conflicts,omitempty"`
+	// Alarmed is when a pass last missed more documents than may be deleted unasked.
+	// If that was the last pass, Spared is how many of them it left to the next.
+	Alarmed time.Time `json:"alarmed,omitzero"`
+	Spared  int64     `json:"spared,omitempty"`
+
+	Triggered time.Time `json:"triggered,omitzero"`
+	// Prompted is the [State.Prompt] under which it was last triggered.
+	Prompted identity.Hash `json:"prompted,omitzero"`
+	Swept    time.Time     `json:"swept,omitzero"`
+	// SweeperDue is when the latest delayed message to the sweeper arrives.
+	SweeperDue time.Time `json:"settling,omitzero"`
+
+	Held int64 `json:"held,omitempty"`
+	// HeldThrough is when the last of the held was found. It is zero while more of the same loss may follow.
+	HeldThrough time.Time `json:"held_through,omitzero"`
+	// Unconfirmed is why the sweeper last failed to look up a document that seems to be gone.
+	Unconfirmed string `json:"unconfirmed,omitempty"`
+	// Approved lets the absences found up to then through the hold.
+	Approved time.Time `json:"approved,omitzero"`
+
+	// Error is why the last Failures passes failed.
+	Error    string `json:"error,omitempty"`
+	Failures int    `json:"failures,omitempty"`
+	// Refused starts the grace period of a source with ACLs of its own that has
+	// refused a pass, and finished none since.
+	Refused time.Time `json:"refused,omitzero"`
+	// Narrowed is the PathHash that the rows were narrowed to, if no pass has begun since.
+	Narrowed identity.Hash `json:"narrowed,omitzero"`
+
+	// Doubts are the serials that the last finished pass allowed for, and Applied
+	// those that the rows have been narrowed to, with or without a listing.
+	Doubts  doubt.Serials `json:"doubts,omitzero"`
+	Applied doubt.Serials `json:"applied,omitzero"`
+	// Denies says that the source's own ACLs have denied a group.
+	Denies bool `json:"denies,omitempty"`
+	// RulesDenied are the groups that its rules have denied since a sweep last found it at rest.
+	RulesDenied doubt.GroupSet `json:"rules_denied,omitzero"`
+
+	Membership
+
+	// Control is that entry as it was read with this one.
+	Control *Control `json:"-"`
+}
+
+// Reset forgets everything about the source.
+func (s *State) Reset() { *s = State{Format: format, Control: s.Control} }
+
+// Want records a trigger. Approval of a hold covers what is held and no more;
+// without a hold it covers what the pass will find.
+func (s *State) Want(r Request, now time.Time) {
+	if r.Approve && s.Held > 0 {
+		s.Approved, r.Approve = s.Finished, false
+	}
+	s.Wanted, s.Triggered = r.With(s.Wanted), now
+}
+
+// AbandonPass leaves what the pass was asked for, approval aside, to the next.
+func (s *State) AbandonPass() {
+	s.Pass.Approve = false
+	s.Wanted, s.Pass = s.Pass.With(s.Wanted), nil
+}
+
+// IsGuarded reports whether an absent row's deletion rests on a listing alone, and has not been approved.
+func (s *State) IsGuarded(row *ledger.Row) bool {
+	absence := row.Absence
+	return row.Live && !absence.Reported && !absence.Excluded && (s.Approved.IsZero() || absence.Since.After(s.Approved))
+}
+
+// HoldCovers reports whether a guarded row is one of those that caused the hold.
+func (s *State) HoldCovers(row *ledger.Row) bool {
+	return s.Held > 0 && (s.HeldThrough.IsZero() || !row.Absence.Since.After(s.HeldThrough))
+}

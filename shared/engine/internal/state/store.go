@@ -1,0 +1,120 @@
+package state
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/keyrange"
+	"github.com/tidemark-sync/tidemark/shared/kv"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+)
+
+// Namespace holds every State, and the Control.
+const Namespace = "sources"
+
+// IsSource tells a source's name from those of the other entries, which begin with @.
+func IsSource(name string) bool { return !strings.HasPrefix(name, "@") }
+
+// Store reads and writes states. It is safe for concurrent use.
+type Store struct {
+	entries     kv.Store
+	states      kv.Table[State]
+	controls    kv.Table[Control]
+	now         func() time.Time
+	lastControl atomic.Pointer[Control]
+}
+
+// NewStore returns the states in a ledger.
+func NewStore(in ledger.Entries, now func() time.Time) *Store {
+	entries := ledger.Store{Entries: in}
+	return &Store{entries: entries, states: kv.NewTable[State](entries, Namespace), controls: kv.NewTable[Control](entries, Namespace), now: now}
+}
+
+// Load returns a state, which is empty if the ledger has none.
+func (st *Store) Load(ctx context.Context, name string) (State, error) {
+	s, _, err := st.load(ctx, name)
+	return s, err
+}
+
+func (st *Store) load(ctx context.Context, name string) (State, kv.Token, error) {
+	entries, err := st.entries.Get(ctx, Namespace, name, controlName)
+	if err != nil {
+		return State{}, 0, err
+	}
+	c, err := st.decodeControl(entries[1])
+	if err != nil {
+		return State{}, 0, err
+	}
+	s, err := st.decode(entries[0], c)
+	return s, entries[0].Token, err
+}
+
+// Update applies change by compare-and-swap, again if another writer came first.
+func (st *Store) Update(ctx context.Context, name string, change func(*State) error) (State, error) {
+	for {
+		s, token, err := st.load(ctx, name)
+		if err != nil {
+			return s, err
+		}
+		if err := change(&s); err != nil {
+			return s, err
+		}
+		stored, err := st.states.Swap(ctx, name, token, &s)
+		if stored || err != nil {
+			return s, err
+		}
+	}
+}
+
+// Delete forgets a state.
+func (st *Store) Delete(ctx context.Context, name string) error { return st.states.Delete(ctx, name) }
+
+// Sources returns the state of every source that the ledger knows, by name.
+func (st *Store) Sources(ctx context.Context) (map[string]State, error) {
+	states, _, err := st.All(ctx)
+	maps.DeleteFunc(states, func(name string, _ State) bool { return !IsSource(name) })
+	return states, err
+}
+
+// All is Sources with the states of the configured groups, and the Control.
+func (st *Store) All(ctx context.Context) (map[string]State, *Control, error) {
+	entries := map[string]kv.Entry{}
+	for entry, err := range st.entries.Scan(ctx, Namespace, keyrange.Span{}) {
+		if err != nil {
+			return nil, nil, err
+		}
+		entries[entry.Name] = entry
+	}
+	c, err := st.decodeControl(entries[controlName])
+	if err != nil {
+		return nil, nil, err
+	}
+	delete(entries, controlName)
+	states := make(map[string]State, len(entries))
+	for name, entry := range entries {
+		if states[name], err = st.decode(entry, c); err != nil {
+			return nil, nil, err
+		}
+	}
+	return states, c, nil
+}
+
+func (st *Store) decode(entry kv.Entry, c *Control) (State, error) {
+	s, err := st.states.Decode(entry)
+	if err == nil {
+		err = checkFormat(entry.Name, s.Format)
+	}
+	s.Format, s.Control = format, c
+	return s, err
+}
+
+func checkFormat(name string, stored int) error {
+	if stored > format {
+		return fmt.Errorf("the ledger's entry on %q has format %d: upgrade Tidemark to read it", name, stored)
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package sweeper
+
+import (
+	"context"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/batch"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+)
+
+// releaseArrivals queues the new keys that the lister kept back, and notes the sizes of all that are still to be fetched.
+func (s *Sweeper) releaseArrivals(ctx context.Context, a *attempt) error {
+	listing := a.State.Pass != nil && a.State.Error == ""
+	wanted := func(row *ledger.Row) bool {
+		return s.Claims.Stranded(row, a.Started) && (row.Claim.Sender != 0 || !listing)
+	}
+	// A pass under way may never end, so what it keeps back is waited for only if that wait has a limit.
+	waitsForPass := s.Env.Platform.Properties().MaxMoveWait > 0
+	return batch.Each(s.Env.RowsOn(ctx, ledger.Arrivals), func(row *ledger.Row) bool {
+		release := wanted(row)
+		if record := row.Claim.Record; record != nil && (release || row.Claim.Sender != 0 || waitsForPass) {
+			a.arriving.add(record.Size)
+		}
+		return release
+	}, func(rows []ledger.Row) error {
+		if err := s.Claims.Requeue(ctx, rows, wanted); err != nil {
+			return err
+		}
+		return a.stop.Check()
+	})
+}
+
+// sizeSet holds the sizes of new keys. An absent key of such a size may yet turn
+// out to have moved. Too many sizes count as every size.
+type sizeSet struct {
+	sizes map[int64]bool
+	all   bool
+}
+
+const maxSizes = 100_000
+
+func (s *sizeSet) add(size int64) {
+	if s.sizes == nil {
+		s.sizes = map[int64]bool{}
+	}
+	s.all = len(s.sizes) >= maxSizes
+	if !s.all {
+		s.sizes[size] = true
+	}
+}
+
+func (s *sizeSet) has(size int64) bool { return s.all || s.sizes[size] }

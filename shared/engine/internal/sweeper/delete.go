@@ -1,0 +1,70 @@
+package sweeper
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/batch"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/claims"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/fetcher"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+)
+
+func (s *Sweeper) deleteAbsent(ctx context.Context, a *attempt, plan *decide.Deletions) error {
+	if !plan.AnyToDelete {
+		return nil
+	}
+	deletable := func(row *ledger.Row) bool { return plan.Delete[a.StandingOf(row)] }
+	return batch.Each(s.Env.RowsOn(ctx, ledger.Absent), deletable, func(rows []ledger.Row) error {
+		if err := s.deleteBatch(ctx, a, rows, deletable); err != nil {
+			return err
+		}
+		return a.stop.Check()
+	})
+}
+
+func (s *Sweeper) deleteBatch(ctx context.Context, a *attempt, rows []ledger.Row, deletable func(*ledger.Row) bool) error {
+	started := s.Env.Now()
+	removal, err := s.Fetcher.RemoveAbsent(ctx, rows, deletable, a.stop)
+	if err != nil {
+		return err
+	}
+	if _, err := s.Hints.Reconcile(ctx, removal.Returned, started); err != nil {
+		return err
+	}
+	if err := s.closeUnconfirmed(ctx, a, removal.Unconfirmed); err != nil {
+		return err
+	}
+	for _, failure := range removal.Unconfirmed {
+		if wait, throttled := errclass.ThrottledFor(failure.Err); throttled {
+			a.result.Wait = max(a.result.Wait, wait)
+			return deadline.ErrOutOfTime
+		}
+	}
+	return ctx.Err()
+}
+
+// closeUnconfirmed deals with the documents whose look-up failed, which may be a refusal to show them.
+func (s *Sweeper) closeUnconfirmed(ctx context.Context, a *attempt, unconfirmed []fetcher.KeyError) error {
+	var keys []string
+	for _, failure := range unconfirmed {
+		if work.IsFailure(failure.Err) {
+			keys = append(keys, failure.Key)
+			a.unconfirmed = utf8text.Shorten(utf8text.Valid(failure.Key)+": "+failure.Err.Error(), work.MaxReasonBytes)
+		}
+	}
+	if len(keys) == 0 || !s.Upstream.Traits().NativeAccess {
+		return nil
+	}
+	rows, err := s.Env.Ledger.Get(ctx, s.Env.Source, keys)
+	if err != nil {
+		return err
+	}
+	rows = slices.DeleteFunc(rows, func(row ledger.Row) bool { return !a.needsClosing(&row) })
+	return s.Claims.UpdateACLsOf(ctx, rows, a.needsClosing, claims.Close)
+}

@@ -1,0 +1,144 @@
+// Package sweeper deletes the documents that are known to be absent, unless
+// there are suspiciously many. [Sweeper.Sweep] shows the steps in order.
+//
+// It takes no lease on the source: each row is reserved and confirmed by itself.
+package sweeper
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/binding"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/claims"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/fetcher"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/hints"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/ledger"
+)
+
+// Sweeper resolves the absences of one source, which must be open.
+type Sweeper struct {
+	Env      *work.Env
+	States   *state.Store
+	Fence    revision.Fence
+	Policy   *policy.Policy
+	Upstream *upstream.Source
+	Binder   *binding.Binder
+	Claims   *claims.Claims
+	Hints    *hints.Follower
+	Fetcher  *fetcher.Fetcher
+}
+
+// attempt is what one Sweep knows and has found.
+type attempt struct {
+	decide.Sweep
+	stop     deadline.Stop
+	arriving sizeSet
+	// unconfirmed is why the last look-up failed, if any did.
+	unconfirmed string
+	result      work.Outcome
+}
+
+// Sweep does all that it can, or has time for, about the source's new and absent keys.
+func (s *Sweeper) Sweep(ctx context.Context) (work.Outcome, error) {
+	a, err := s.begin(ctx)
+	if err != nil {
+		return work.Outcome{}, err
+	}
+	err = s.run(ctx, a)
+	if errors.Is(err, deadline.ErrOutOfTime) {
+		a.result.Again, err = true, nil
+	}
+	return a.result, err
+}
+
+func (s *Sweeper) run(ctx context.Context, a *attempt) error {
+	// 1. Send the new keys to the fetchers, which find the moves among them.
+	if err := s.releaseArrivals(ctx, a); err != nil {
+		return err
+	}
+	// 2. Count the absent rows, and decide which of them go.
+	plan, err := s.plan(ctx, a)
+	if err != nil {
+		return err
+	}
+	// 3. Hold back the rest, and close them if they may have been locked down.
+	if err := s.hold(ctx, a, &plan); err != nil {
+		return err
+	}
+	// 4. Look each one up a last time, and delete it.
+	if err := s.deleteAbsent(ctx, a, &plan); err != nil {
+		return err
+	}
+	return s.recordUnconfirmed(ctx, a)
+}
+
+func (s *Sweeper) begin(ctx context.Context) (*attempt, error) {
+	before, err := s.States.Load(ctx, s.Env.Source)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Fence.Enter(ctx, before.Control); err != nil {
+		return nil, err
+	}
+	if err := s.Binder.Check(&before); err != nil {
+		return nil, err
+	}
+	a := &attempt{stop: deadline.StopBefore(ctx)}
+	a.Sweep = decide.Sweep{State: &before, Platform: s.Env.Platform, Started: s.Env.Now(), MoveWait: s.Claims.MoveWait, Arriving: a.arriving.has}
+	return a, nil
+}
+
+func (s *Sweeper) plan(ctx context.Context, a *attempt) (decide.Deletions, error) {
+	var census decide.Census
+	for row, err := range s.Env.RowsOn(ctx, ledger.Absent) {
+		if err != nil {
+			return decide.Deletions{}, err
+		}
+		a.Count(&census, &row)
+	}
+	plan := a.Plan(census, s.Policy.Settings.MaxDeletes)
+	a.result.Held, a.result.Again = plan.Hold.Held, plan.Again
+	// Where lists do not lag, the caller waits for the fetchers themselves.
+	if lag := s.Env.Platform.Properties().ListLag; plan.Again && lag > 0 {
+		a.result.Wait = max(a.MoveWait, lag)
+	}
+	return plan, nil
+}
+
+func (s *Sweeper) hold(ctx context.Context, a *attempt, plan *decide.Deletions) error {
+	if plan.Hold.Held != a.State.Held || !plan.HeldThrough.Equal(a.State.HeldThrough) {
+		_, err := s.States.Update(ctx, s.Env.Source, func(next *state.State) error {
+			next.Held, next.HeldThrough = plan.Hold.Held, plan.HeldThrough
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	// Where a source has its own permissions, a document may have vanished because it was locked down.
+	if !plan.AnyKept || !s.Upstream.Traits().NativeAccess {
+		return nil
+	}
+	kept := func(row *ledger.Row) bool { return a.needsClosing(row) && a.Keeps(plan, row) }
+	return s.Claims.UpdateACLs(ctx, s.Env.RowsOn(ctx, ledger.Absent), kept, claims.Close)
+}
+
+// needsClosing reports whether a row is proven absent and may still admit someone.
+func (a *attempt) needsClosing(row *ledger.Row) bool {
+	return (row.Claim != nil || row.Live && row.Access != policy.Unknown.Fingerprint) && a.StandingOf(row) != decide.Unproven
+}
+
+func (s *Sweeper) recordUnconfirmed(ctx context.Context, a *attempt) error {
+	if a.unconfirmed == a.State.Unconfirmed {
+		return nil
+	}
+	_, err := s.States.Update(ctx, s.Env.Source, func(next *state.State) error { next.Unconfirmed = a.unconfirmed; return nil })
+	return err
+}

@@ -1,0 +1,76 @@
+package upstream
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+)
+
+// gate is the budget as a source sees it.
+type gate struct {
+	source *Source
+	// stored is the budget in the ledger, where status looks.
+	stored func() *budget.Bucket
+}
+
+func newGate(s *Source) gate {
+	return gate{s, sync.OnceValue(func() *budget.Bucket { return budget.New(s.env.Ledger, s.limit, budget.Options{Now: s.env.Clock}) })}
+}
+
+// backsOffAlone reports whether the budget may be kept in this process only.
+func (s *Source) backsOffAlone() bool { return s.traits.Elastic && s.limit.PerSecond == 0 }
+
+// PausedFor returns how long it is until the budget allows a request.
+func (s *Source) PausedFor(ctx context.Context) (time.Duration, error) { return s.budget.Ready(ctx) }
+
+type patientKey struct{}
+
+// Patiently returns a context whose requests wait for the budget, however long it takes.
+func Patiently(ctx context.Context) context.Context {
+	return context.WithValue(ctx, patientKey{}, true)
+}
+
+func (g gate) Wait(ctx context.Context, cost int) error {
+	for {
+		err := g.source.budget.Wait(ctx, cost)
+		wait, throttled := errclass.ThrottledFor(err)
+		if !throttled || ctx.Value(patientKey{}) == nil {
+			return err
+		}
+		if err := g.source.env.Sleep(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+func (g gate) Pause(ctx context.Context, wait time.Duration) {
+	g.source.budget.Pause(ctx, wait)
+	if wait > 0 && g.source.backsOffAlone() {
+		g.stored().Pause(ctx, wait)
+	}
+}
+
+// ReadEach calls read for every item, as many at once as the source will bear.
+// Once ctx has ended the calls fail quickly, so they are made in line.
+func ReadEach[T any](ctx context.Context, s *Source, items []T, read func(T)) {
+	limiter := s.live
+	if budget.PriorityOf(ctx) == budget.Backfill {
+		limiter = s.backfill
+	}
+	var reads sync.WaitGroup
+	for _, item := range items {
+		release, err := limiter.acquire(ctx)
+		if err != nil {
+			read(item)
+			continue
+		}
+		reads.Go(func() {
+			defer release()
+			read(item)
+		})
+	}
+	reads.Wait()
+}

@@ -1,0 +1,72 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/source"
+)
+
+// ErrNotAnswered says that a batch's answer lacks a key that was asked for.
+var ErrNotAnswered = errors.New("the source's answer left it out")
+
+// Answer is what a look-up showed. The record of a key that is not found is Deleted.
+type Answer struct {
+	Record source.Record
+	Err    error
+}
+
+func (a *Answer) set(record source.Record, err error) {
+	switch {
+	case err == nil:
+		a.Record, a.Err = record, nil
+	case errors.Is(err, errclass.ErrNotFound):
+		a.Record.Deleted, a.Err = true, nil
+	default:
+		a.Err = err
+	}
+}
+
+// CanLookUp reports whether the source is a [source.Finder].
+func (s *Source) CanLookUp() bool { return Has[source.Finder](s) }
+
+// LookUp asks a Finder about each key, in batches if it can take them.
+func (s *Source) LookUp(ctx context.Context, keys []string) []*Answer {
+	answers := make([]*Answer, len(keys))
+	for i, key := range keys {
+		answers[i] = &Answer{Record: source.Record{Key: key}}
+	}
+	if finder, ok := Capability[source.BatchFinder](s); ok {
+		parts := slices.Collect(slices.Chunk(answers, finder.BatchSize()))
+		ReadEach(ctx, s, parts, func(part []*Answer) { s.lookUpTogether(ctx, part) })
+		return answers
+	}
+	ReadEach(ctx, s, answers, func(a *Answer) {
+		a.set(Call(ctx, s, func(opened source.Source) (source.Record, error) {
+			return opened.(source.Finder).Lookup(ctx, a.Record.Key)
+		}))
+	})
+	return answers
+}
+
+func (s *Source) lookUpTogether(ctx context.Context, answers []*Answer) {
+	keys, byKey := make([]string, len(answers)), make(map[string]*Answer, len(answers))
+	for i, a := range answers {
+		keys[i], byKey[a.Record.Key], a.Err = a.Record.Key, a, ErrNotAnswered
+	}
+	_, err := Call(ctx, s, func(opened source.Source) (struct{}, error) {
+		return struct{}{}, opened.(source.BatchFinder).LookupAll(ctx, keys, func(key string, record source.Record, err error) {
+			byKey[key].set(record, err)
+		})
+	})
+	for _, a := range answers {
+		// An error of the whole request says nothing of any key's absence.
+		if errors.Is(a.Err, ErrNotAnswered) && err != nil {
+			a.Err = err
+		} else if a.Err != nil {
+			a.Err = s.WrapError(a.Err)
+		}
+	}
+}

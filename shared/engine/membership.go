@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+)
+
+// SyncGroups reads the configured groups, and those of the sources' that are due
+// and named outside them. It returns an error for each entry that it cannot read.
+func (e *Engine) SyncGroups(ctx context.Context) error {
+	if err := e.groups.Prepare(ctx); err != nil {
+		return err
+	}
+	statuses, err := e.GroupStatus(ctx)
+	for _, status := range statuses {
+		if status.Health == Failing {
+			err = errors.Join(err, work.NewSourceError(fmt.Sprintf("groups: %s: %s", status.Name, status.Cause), nil))
+		}
+	}
+	return err
+}
+
+func (e *Engine) handleConfiguredGroups(ctx context.Context) error {
+	err := e.SyncGroups(ctx)
+	if work.IsSourceError(err) {
+		e.opt.Log.Error("groups cannot be read", "error", err)
+		return nil
+	}
+	return err
+}
+
+// DropLingeringGroups follows a sync. It lets go of the configured groups that
+// were kept only for the ACLs which that sync has replaced.
+func (e *Engine) DropLingeringGroups(ctx context.Context) error { return e.groups.DropLingering(ctx) }
+
+// Behind returns the configured sources whose documents do not yet allow for what is known of the groups.
+func (e *Engine) Behind(ctx context.Context) ([]string, error) { return e.groups.Behind(ctx) }
+
+// Directory loads every published group from where Options.Groups put them.
+func (e *Engine) Directory(ctx context.Context, files change.Bodies) (*access.Directory, error) {
+	return e.groups.Directory(ctx, files)
+}
+
+// GroupStatus describes an entry under groups in the configuration.
+type GroupStatus struct {
+	Name   string `json:"name"`
+	Health Health `json:"health"`
+	// Cause and Next explain any other Health than Healthy.
+	Cause       string    `json:"cause,omitempty"`
+	Next        string    `json:"next,omitempty"`
+	Groups      int       `json:"groups"`
+	LastSuccess time.Time `json:"last_success,omitzero"`
+}
+
+// GroupStatus describes every entry under groups. It reads only the ledger.
+func (e *Engine) GroupStatus(ctx context.Context) ([]GroupStatus, error) {
+	if len(e.opt.Config.Groups) == 0 {
+		return nil, nil
+	}
+	states, _, err := e.states.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var statuses []GroupStatus
+	for _, entry := range e.opt.Config.Groups {
+		s := states[entry.Name]
+		status := GroupStatus{Name: entry.Label, Health: Healthy, Groups: s.Groups, LastSuccess: s.GroupsConfirmed}
+		switch {
+		case s.GroupsError != "" && (s.Lapsed || s.GroupsConfirmed.IsZero()):
+			status.Health, status.Cause = Failing, s.GroupsError
+			status.Next = "fix the error above and sync. Until then its groups grant nothing, and documents that deny any group admit no one"
+		case s.GroupsError != "":
+			status.Health, status.Cause = Failing, s.GroupsError
+			status.Next = "fix the error above and sync. Its last members stand for a day"
+		case s.GroupsConfirmed.IsZero():
+			status.Health, status.Cause, status.Next = Backfilling, "it has not been read yet", "wait, or if nothing is running, run `tidemark sync`"
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses, nil
+}
