@@ -29,7 +29,7 @@ func (t *Status) diagnose(s *state.State, overdue bool, now time.Time) {
 	slowed := (t.Backlog > 0 || s.Pass != nil) && now.Sub(t.Budget.LastThrottledAt) < throttleMemory
 	switch {
 	case s.Error != "":
-		next := "put that right; `tidemark check NAME` tries it at once. Nothing is deleted meanwhile"
+		next := "fix the error above, then run `tidemark check NAME`. Nothing is deleted meanwhile"
 		if !s.Refused.IsZero() {
 			next += ", but after a day of refusals its documents admit no one until it is listed again"
 		}
@@ -43,14 +43,14 @@ func (t *Status) diagnose(s *state.State, overdue bool, now time.Time) {
 		}
 		say(Held, "if they are meant to go, run `tidemark sweep NAME --approve`; if they come back, the hold clears by itself", cause, t.Held, t.Documents)
 	case len(s.Gaps) > 0:
-		say(Failing, "put that right; the next pass lists it again. Nothing in that part is deleted meanwhile", "%s", s.Gaps[0])
+		say(Failing, "fix the error above; the next pass lists that part again. Nothing in it is deleted meanwhile", "%s", s.Gaps[0])
 	case s.GroupsError != "":
-		say(Failing, "put that right; the next sync reads them again. A group that is refused grants nothing, nor does any after a day of failures",
+		say(Failing, "fix the error above; the next sync reads the groups again. A group that is refused grants nothing, nor does any after a day of failures",
 			"its groups cannot be read: %s", s.GroupsError)
 	case s.Unconfirmed != "":
-		say(Failing, "put that right; the next pass looks again. The document stays meanwhile", "a deletion cannot be confirmed: %s", s.Unconfirmed)
+		say(Failing, "fix the error above; the next pass looks again. The document stays meanwhile", "a deletion cannot be confirmed: %s", s.Unconfirmed)
 	case len(t.Failures) > 0:
-		say(Failing, "put that right and run `tidemark retry NAME`, or exclude it. Its last good version stays",
+		say(Failing, "fix the error above and run `tidemark retry NAME`, or exclude the document. Its last good version stays",
 			"%d cannot be synced, such as %s: %s", t.Failing, cmp.Or(t.Failures[0].Path, t.Failures[0].Key), t.Failures[0].Reason)
 	case t.Budget.PausedUntil.After(now):
 		say(Throttled, "nothing: work goes on by itself then. If it keeps happening, lower `budget`",

@@ -97,7 +97,7 @@ func (d stackDriver) beforePass(ctx context.Context, p *parts, message queue.Mes
 	if err != nil {
 		return false, err
 	}
-	if d.groups.Due(p.publisher, &s) {
+	if d.groups.NeedsMessage(p.publisher, &s) {
 		if err := p.claims.Send(ctx, queue.Message{Task: queue.Groups, Source: p.name}); err != nil {
 			return false, err
 		}

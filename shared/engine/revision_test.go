@@ -67,7 +67,6 @@ func TestOldFunctionsDoNotBringAPurgedSourceBack(t *testing.T) {
 func TestARolledBackDeploymentTakesOverAgain(t *testing.T) {
 	w := newWorld(t, enginetest.NewBucket(), rules(sam))
 	w.fill("hr", 1)
-	tick := queue.Message{Task: queue.Tick}
 	w.deliver(tick)
 	before := w.Config
 	w.Configure(enginetest.ScriptConfig(rules(kim)))

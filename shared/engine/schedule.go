@@ -25,7 +25,7 @@ func (e *Engine) tick(ctx context.Context) error {
 	for _, settings := range e.opt.Config.Sources {
 		p, s := e.partsOf(settings.Name), states[settings.Name]
 		s.Control = c
-		if e.groups.Due(p.publisher, &s) && !e.platform.Holds(s.GroupsLease, started) {
+		if e.groups.NeedsMessage(p.publisher, &s) {
 			messages = append(messages, queue.Message{Task: queue.Groups, Source: p.name})
 		}
 		if message, due := decide.PassDue(&s, p.policy, e.opt.Now()); due {

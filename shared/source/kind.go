@@ -12,6 +12,8 @@ type Kind struct {
 	Name string
 	// Claims reports whether an address is of this kind. The first kind to claim it wins.
 	Claims func(address string) bool
+	// HasGroups says that its sources are each a [GroupReader].
+	HasGroups bool
 	// Options returns a pointer to a fresh struct whose `yaml` tags are the
 	// fields that this kind adds to the configuration.
 	Options func() Opener

@@ -33,6 +33,9 @@ func (f OpenFunc) Open(ctx context.Context, settings config.Source, env source.E
 // Redact implements [engine.Opener].
 func (OpenFunc) Redact(text string) string { return text }
 
+// MayHaveGroups implements [engine.Opener].
+func (OpenFunc) MayHaveGroups(config.Source) bool { return true }
+
 // GroupsFunc is an [engine.GroupSources]. A registry.Registry is the real one.
 type GroupsFunc func(ctx context.Context, entry config.GroupSource) ([]access.Membership, error)
 

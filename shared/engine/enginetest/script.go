@@ -110,6 +110,9 @@ func (s *Script) Open(_ context.Context, settings config.Source, env source.Env)
 // Redact implements engine.Opener.
 func (*Script) Redact(text string) string { return text }
 
+// MayHaveGroups implements engine.Opener.
+func (s *Script) MayHaveGroups(config.Source) bool { return s.drive }
+
 // Calls returns the number of requests of a kind since it was last called for that kind.
 func (s *Script) Calls(op Op) int {
 	s.mu.Lock()

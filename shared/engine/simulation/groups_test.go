@@ -75,7 +75,10 @@ func (w *world) setMembers(group string, members []string) {
 
 // moveMember has someone join or leave a group.
 func (w *world) moveMember() {
-	group, user := allGroups[w.random.IntN(len(allGroups))], wanderers[w.random.IntN(len(wanderers))]
+	w.toggleMember(allGroups[w.random.IntN(len(allGroups))], wanderers[w.random.IntN(len(wanderers))])
+}
+
+func (w *world) toggleMember(group, user string) {
 	members := slices.Clone(w.members[group])
 	if i := slices.Index(members, user); i >= 0 {
 		members, w.left[membership{group, user}] = slices.Delete(members, i, i+1), time.Now()
@@ -214,7 +217,20 @@ func (w *world) checkMembers(when string, exactly bool) {
 
 // loseGroups has people come and go during a day in which no group can be read.
 func (w *world) loseGroups() {
+	leaver := wanderers[0]
+	for _, group := range allGroups {
+		if !slices.Contains(w.members[group], leaver) && w.random.IntN(2) == 0 {
+			w.toggleMember(group, leaver)
+		}
+	}
+	w.tick()
+	time.Sleep(time.Hour)
 	w.groupsDown = true
+	for _, group := range allGroups {
+		if slices.Contains(w.members[group], leaver) {
+			w.toggleMember(group, leaver)
+		}
+	}
 	for range 3 {
 		w.moveMember()
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/queue"
 )
 
 // ruleSet is access rules, and what they mean. The meaning is written out, so
@@ -32,10 +33,10 @@ var ruleSets = []ruleSet{
 		},
 	},
 	{
-		yaml: `[{path: "a/**", allow: [group:b, group:out]}, {path: "c/**", public: true, deny: [group:configured-out]}]`,
+		yaml: `[{path: "a/**", allow: [group:b, group:agency, group:configured-out]}, {path: "c/**", public: true, deny: [group:configured-out]}]`,
 		acl: func(folder string, _ bool) *access.ACL {
 			return map[string]*access.ACL{
-				"a": allow("group:b", sourceOutsiders), "c": {Public: true, Deny: []string{configuredOutsiders}},
+				"a": allow("group:b", agency, configuredOutsiders), "c": {Public: true, Deny: []string{configuredOutsiders}},
 			}[folder]
 		},
 	},
@@ -82,6 +83,9 @@ func (w *world) deploy() {
 	w.rig.Config = w.plan.configuration(w.current.rules)
 	w.logf("DEPLOYMENT %d: %s less %q", w.current.number, ruleSets[w.current.rules].yaml, ruleSets[w.current.rules].exclude)
 	w.saw["new configuration"]++
+	for n := 0; n < 3 && w.stormy && !w.plan.command; n++ {
+		w.post(queue.Message{Task: queue.List, Source: sourceName, NotBefore: time.Now().Add(w.upTo(time.Until(w.overlapEnds)))})
+	}
 	if w.command != nil && w.plan.watches {
 		w.command.cancel() // A watcher stops what it does under the old one.
 	}

@@ -102,6 +102,15 @@ func (r *Registry) validate(entry config.Source) error {
 	return entry.Options.Check(all...)
 }
 
+// MayHaveGroups reports, without reading a secret, whether a source may be of a kind that has groups.
+func (r *Registry) MayHaveGroups(entry config.Source) bool {
+	if references, err := secret.References(entry.URL); err != nil || len(references) > 0 && config.Scheme(entry.URL) == "" {
+		return true
+	}
+	kind, err := r.kindOf(entry.URL)
+	return err != nil || kind.HasGroups
+}
+
 func (r *Registry) kindOf(address string) (source.Kind, error) {
 	var names []string
 	for _, kind := range r.kinds {

@@ -53,7 +53,8 @@ func (s *Sweep) StandingOf(row *ledger.Row) Standing {
 }
 
 func (s *Sweep) mayHaveMoved(row *ledger.Row) bool {
-	if !Movable(row) {
+	// What is left out still has its old readers, so its deletion waits for nothing.
+	if !Movable(row) || row.Absence.Excluded {
 		return false
 	}
 	if row.Absence.Reported && s.Started.Before(row.Absence.Since.Add(s.MoveWait)) {
@@ -82,8 +83,8 @@ func (s *Sweep) Count(c *Census, row *ledger.Row) {
 	case standing == Cleared || !s.State.IsGuarded(row):
 	case standing == Guarded:
 		c.Missing.Later++
-	case standing == Held, standing == Waiting && !s.mayHaveMoved(row) && s.State.HoldCovers(row):
-		c.Missing.Held++ // It may be leased only to have its access closed.
+	case standing == Held, standing == Waiting && s.State.HoldCovers(row):
+		c.Missing.Held++ // The hold stands while they wait, or it would form again round later ones.
 	default:
 		c.Missing.Undecided++
 	}

@@ -18,8 +18,8 @@ const (
 	GracePeriod = 24 * time.Hour
 	// TickSlack keeps a tick that comes a moment early from costing a whole minute.
 	TickSlack = 30 * time.Second
-	// resumePatience is how late the message that continues a pass may be before it is presumed lost.
-	resumePatience = 5 * time.Minute
+	// ResumePatience is how late the message that continues a pass or a round may be before it is presumed lost.
+	ResumePatience = 5 * time.Minute
 )
 
 // Interval is the time between a source's passes. Where it has groups, access is never more than an hour old.
@@ -44,7 +44,7 @@ func PassDue(s *state.State, p *policy.Policy, now time.Time) (queue.Message, bo
 	}
 	message.Hops = 1
 	running := s.Lease != nil && now.Before(s.Lease.Until)
-	stalled := (s.Pass != nil || s.Wanted != nil) && s.Error == "" && !running && now.After(s.Resume.Add(resumePatience))
+	stalled := (s.Pass != nil || s.Wanted != nil) && s.Error == "" && !running && now.After(s.Resume.Add(ResumePatience))
 	return message, stalled
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
@@ -95,7 +96,10 @@ func (w *worker) confirmAccess(ctx context.Context, jobs []*job) error {
 	}
 	var guard *doubt.Guard
 	if !asClaimed {
-		var err error
+		err := w.recordDenials(ctx, grants)
+		if err != nil {
+			return err
+		}
 		if guard, err = w.guards.Current(ctx); err != nil {
 			return err
 		}
@@ -104,6 +108,17 @@ func (w *worker) confirmAccess(ctx context.Context, jobs []*job) error {
 		j.record.ACL = guard.Narrow(grants[i]).ACL
 	}
 	return nil
+}
+
+func (w *worker) recordDenials(ctx context.Context, grants []policy.Grant) error {
+	if !w.upstream.Traits().NativeAccess {
+		return nil
+	}
+	acls := make([]*access.ACL, len(grants))
+	for i, g := range grants {
+		acls[i] = g.ACL
+	}
+	return w.guards.RecordDenials(ctx, w.env, acls)
 }
 
 func (j *job) onlyDoesAsClaimed(g policy.Grant) bool {

@@ -56,7 +56,7 @@ func inlineLast(entries []config.GroupSource) []config.GroupSource {
 func (g *Service) DropLingering(ctx context.Context) error {
 	states, _, err := g.States.All(ctx)
 	for name, s := range states {
-		if s.Lingering && !state.IsSource(name) {
+		if !s.Lingering.Empty() && !state.IsSource(name) {
 			return g.Prepare(ctx)
 		}
 	}
@@ -74,13 +74,15 @@ func (g *Service) PrepareDue(states map[string]state.State, c *state.Control, no
 	for _, entry := range g.Config.Groups {
 		due = due || now.Sub(states[entry.Name].GroupsRead).Abs() >= every-decide.TickSlack
 	}
+	// What time alone can change is looked at a few times an hour.
+	occasionally := now.Minute()%15 == 0
 	for name, s := range states {
 		if !state.IsSource(name) {
-			due = due || (s.Lingering || s.GroupsWanted) && now.Sub(s.GroupsRead).Abs() >= decide.TickSlack
-		} else if !g.SourceNamed(name).Configured && s.Groups > 0 {
-			// Once an hour is enough to find that a removed source's groups have lapsed.
-			due = due || now.Sub(s.GroupsRead) >= decide.GracePeriod && now.Minute() == 0
+			unfinished := !s.Lingering.Empty() || s.GroupsWanted || !g.isEntry(name)
+			due = due || unfinished && now.Sub(s.GroupsRead).Abs() >= decide.TickSlack
+		} else if !g.SourceNamed(name).Configured && s.PublishesGroups() && !s.Lapsed {
+			due = due || occasionally
 		}
 	}
-	return due
+	return due || occasionally && !c.Doubts.Unknown.Empty()
 }

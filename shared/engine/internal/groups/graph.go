@@ -22,15 +22,15 @@ type graph struct {
 	published map[string]map[string]bool
 	// inner and outer lead from a group to those directly within it, and back.
 	inner, outer map[string][]string
-	// inEntries are the groups that the configured entries list as members.
-	inEntries []string
+	// membersIn has, for each publisher, the groups that it lists as members.
+	membersIn map[string][]string
 }
 
 func newGraph() *graph {
-	return &graph{published: map[string]map[string]bool{}, inner: map[string][]string{}, outer: map[string][]string{}}
+	return &graph{membersIn: map[string][]string{}, published: map[string]map[string]bool{}, inner: map[string][]string{}, outer: map[string][]string{}}
 }
 
-// loadGraph reads every publisher's file, unless nothing names any group.
+// loadGraph reads every publisher's file, unless each publisher has its groups to itself.
 func (g *Service) loadGraph(ctx context.Context) (gr *graph, err error) {
 	gr = newGraph()
 	if gr.states, gr.control, err = g.States.All(ctx); err != nil {
@@ -39,7 +39,11 @@ func (g *Service) loadGraph(ctx context.Context) (gr *graph, err error) {
 	if gr.named, err = g.namedGroups(ctx, gr.states); err != nil {
 		return nil, err
 	}
-	if len(gr.named.allowed)+len(gr.named.denied)+len(gr.named.formerlyDenied)+len(g.Config.Groups) == 0 {
+	needed := len(gr.named.allowed)+len(gr.named.denied)+len(gr.named.formerlyDenied)+len(g.Config.Groups) > 0
+	for name, s := range gr.states {
+		needed = needed || s.PublishesGroups() && !g.SourceNamed(name).Configured
+	}
+	if !needed {
 		return gr, nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(gr.states)) {
@@ -63,9 +67,7 @@ func (g *graph) add(publisher string, m access.Membership) {
 			continue
 		}
 		g.inner[m.Group], g.outer[member] = append(g.inner[m.Group], member), append(g.outer[member], m.Group)
-		if !state.IsSource(publisher) {
-			g.inEntries = append(g.inEntries, member)
-		}
+		g.membersIn[publisher] = append(g.membersIn[publisher], member)
 	}
 }
 
@@ -86,13 +88,15 @@ func (g *graph) keepingOut() map[string]bool {
 	return reachable(slices.Concat(g.named.denied, g.named.formerlyDenied), g.inner)
 }
 
-// lingering returns the groups that only earlier rules depend on. One that is
-// renamed or dropped together with its deny must outlast the old ACLs.
-func (g *graph) lingering() map[string]bool {
+// lingering returns the groups of a publisher that only earlier rules depend on. One
+// that is renamed or dropped together with its deny must outlast the old ACLs.
+func (g *graph) lingering(publisher string) map[string]bool {
 	lingering := reachable(g.named.formerlyDenied, g.inner)
 	for group := range reachable(g.named.denied, g.inner) {
 		delete(lingering, group)
 	}
+	another := func(other string) bool { return other != publisher }
+	maps.DeleteFunc(lingering, func(group string, _ bool) bool { return g.filledBy(another, group) })
 	return lingering
 }
 
@@ -113,14 +117,46 @@ func (g *graph) publishes(publisher, group string) bool {
 	return published
 }
 
+// namedOutside returns the groups that rules and documents name, and that other
+// publishers list as members: any in an entry, and those that a denial depends on in a source.
+func (g *graph) namedOutside(publisher string) []string {
+	named, keepingOut := slices.Concat(g.named.allowed, g.named.denied, g.inEntries()), g.keepingOut()
+	for other, members := range g.membersIn {
+		if other != publisher {
+			named = append(named, slices.DeleteFunc(slices.Clone(members), func(member string) bool { return !keepingOut[member] })...)
+		}
+	}
+	return policy.SortedSet(named)
+}
+
+// inEntries returns the groups that the configured entries list as members.
+func (g *graph) inEntries() (groups []string) {
+	for publisher, members := range g.membersIn {
+		if !state.IsSource(publisher) {
+			groups = append(groups, members...)
+		}
+	}
+	return groups
+}
+
+// standIns returns owners for the sources that cannot be opened and have never shown their groups.
+// Each may define any group that nobody else does.
+func (g *graph) standIns(unopened []string) (owners doubt.Owners) {
+	for _, name := range unopened {
+		if s := g.states[name]; (s.Place == "" || s.GroupsWanted || s.PublishesGroups()) && s.GroupsConfirmed.IsZero() && len(g.published[name]) == 0 {
+			owners = append(owners, doubt.Owner{Source: name, Owns: func(group string) bool { return !g.publishedBy(anyPublisher, group) }})
+		}
+	}
+	return owners
+}
+
 // toAsk returns the named groups that a source must answer for: those that it may
 // define, unless another source that is well has shown them to be its own.
 func (g *graph) toAsk(owner doubt.Owner) []string {
 	anotherWellSource := func(publisher string) bool {
 		return publisher != owner.Source && state.IsSource(publisher) && g.states[publisher].GroupsFailing.IsZero()
 	}
-	named := policy.SortedSet(slices.Concat(g.named.allowed, g.named.denied, g.inEntries))
-	return slices.DeleteFunc(named, func(group string) bool {
+	return slices.DeleteFunc(g.namedOutside(owner.Source), func(group string) bool {
 		return !owner.Owns(group) || !g.publishes(owner.Source, group) && g.filledBy(anotherWellSource, group)
 	})
 }
@@ -132,9 +168,9 @@ func (g *graph) answered(owners doubt.Owners, group string) bool {
 		!slices.ContainsFunc(owners, func(owner doubt.Owner) bool { return !g.publishes(owner.Source, group) && owner.Owns(group) })
 }
 
-func (g *graph) publishedBySource(group string) bool {
+func (g *graph) publishedBy(chosen func(publisher string) bool, group string) bool {
 	for publisher := range g.published {
-		if state.IsSource(publisher) && g.publishes(publisher, group) {
+		if chosen(publisher) && g.publishes(publisher, group) {
 			return true
 		}
 	}
@@ -155,25 +191,25 @@ func (g *graph) confirmedEntries(entries []config.GroupSource) (names []string) 
 func (g *graph) doubts(owners doubt.Owners, entries []config.GroupSource) doubt.Doubts {
 	d := doubt.Doubts{Entries: g.confirmedEntries(entries)}
 	stale, unknown := doubt.GroupSet{}, doubt.GroupSet{All: len(d.Entries) < len(entries)}
-	for name, s := range g.states {
-		stale = stale.Union(s.Kept)
-		if s.Lapsed {
-			// Of a source that cannot be opened there is no telling which groups it would define.
-			unknown = unknown.Union(s.Kept).Union(doubt.GroupSet{All: s.Unopened && state.IsSource(name)})
-		}
+	for _, s := range g.states {
+		// Of a source that cannot be opened there is no telling which groups it would define.
+		unopened := doubt.GroupSet{All: s.Lapsed && s.Unopened}
+		stale, unknown = stale.Union(s.Kept).Union(s.Lingering), unknown.Union(s.KeptADay).Union(unopened)
 	}
-	var holdingUnanswered []string
+	var unanswered []string
 	for member, holders := range g.outer {
 		if !g.answered(owners, member) {
-			holdingUnanswered = append(holdingUnanswered, holders...)
+			unanswered = append(unanswered, holders...)
 		}
 	}
 	for _, group := range g.named.denied {
-		if g.publishedBySource(group) && g.answered(owners, group) {
+		if !g.answered(owners, group) {
+			unanswered = append(unanswered, group)
+		} else if g.publishedBy(state.IsSource, group) {
 			d.Answered = append(d.Answered, group)
 		}
 	}
-	d.Answered, d.Stale, d.Unknown = doubt.Fit(d.Answered), g.andOuter(stale), g.andOuter(unknown.With(holdingUnanswered...))
+	d.Answered, d.Stale, d.Unknown = doubt.Fit(d.Answered), g.andOuter(stale), g.andOuter(unknown.With(unanswered...))
 	return d
 }
 

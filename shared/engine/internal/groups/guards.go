@@ -3,10 +3,12 @@ package groups
 import (
 	"context"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
 )
 
 // Guards makes the [doubt.Guard] for one source's documents.
@@ -40,18 +42,23 @@ func (g *Guards) Current(ctx context.Context) (*doubt.Guard, error) {
 	return g.For(ctx, c)
 }
 
-// ForHints spares a hint the reading of the doubts where it can. Those of a
-// minute ago will do for rules, which the fetcher and the next pass apply again.
+// ForHints is Current, but spares the request for a source that gives nobody access.
 func (g *Guards) ForHints(ctx context.Context) (*doubt.Guard, error) {
-	load := g.Service.States.RecentControl
-	if g.Upstream.Traits().NativeAccess {
-		load = g.Service.States.LoadControl
-	} else if len(g.Policy.Allowed)+len(g.Policy.Denied) == 0 {
+	if !g.Upstream.Traits().NativeAccess && len(g.Policy.Settings.Access) == 0 {
 		return nil, nil
 	}
-	c, err := load(ctx)
-	if err != nil {
-		return nil, err
+	return g.Current(ctx)
+}
+
+// RecordDenials is for ACLs of a source's own that no listing has seen. It has the groups that they deny asked for.
+func (g *Guards) RecordDenials(ctx context.Context, env *work.Env, acls []*access.ACL) error {
+	mentions := (&Mentions{Env: env, NativeAccess: true}).NewBatch(env.Now(), false)
+	for _, acl := range acls {
+		mentions.Add(acl)
 	}
-	return g.For(ctx, c)
+	mentioned, err := mentions.Store(ctx)
+	if err != nil || !mentioned.Written {
+		return err
+	}
+	return g.Service.Review(ctx)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
 	"github.com/tidemark-sync/tidemark/shared/identity"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
@@ -16,6 +17,8 @@ type named struct {
 	allowed, denied []string
 	// formerlyDenied are in no rule now, but documents may deny them until they have their new ACLs.
 	formerlyDenied []string
+	// deniers are the sources whose documents add to denied.
+	deniers []string
 }
 
 func (g *Service) groupsInRules() (n named) {
@@ -38,14 +41,26 @@ func (g *Service) namedGroups(ctx context.Context, states map[string]state.State
 		var err error
 		if src.Configured && !s.NativeAccess {
 			n.formerlyDenied, err = appendFormerlyDenied(ctx, src, &s, n.formerlyDenied)
-		} else if n.denied, err = denied.appendMentioned(ctx, src.Env, n.denied); err == nil {
-			n.allowed, err = allowed.appendMentioned(ctx, src.Env, n.allowed)
+		} else {
+			err = n.addMentions(ctx, src.Env)
 		}
 		if err != nil {
 			return named{}, err
 		}
 	}
-	return named{policy.SortedSet(n.allowed), policy.SortedSet(n.denied), policy.SortedSet(n.formerlyDenied)}, nil
+	return named{policy.SortedSet(n.allowed), policy.SortedSet(n.denied), policy.SortedSet(n.formerlyDenied), n.deniers}, nil
+}
+
+func (n *named) addMentions(ctx context.Context, env *work.Env) (err error) {
+	before := len(n.denied)
+	if n.denied, err = denied.appendMentioned(ctx, env, n.denied); err != nil {
+		return err
+	}
+	if len(n.denied) > before {
+		n.deniers = append(n.deniers, env.Source)
+	}
+	n.allowed, err = allowed.appendMentioned(ctx, env, n.allowed)
+	return err
 }
 
 // appendFormerlyDenied adds the groups that earlier rules denied, unless every document has left those rules behind.
@@ -54,11 +69,15 @@ func appendFormerlyDenied(ctx context.Context, src Source, s *state.State, group
 	if len(former) == 0 {
 		return groups, nil
 	}
-	queued, err := src.Env.Ledger.Count(ctx, src.Env.Source, ledger.Queued)
-	if queued == 0 && s.PathHash == src.Policy.PathHash {
-		return groups, err
+	if rules := src.Policy.PathHash; s.PathHash != rules && s.Narrowed != rules {
+		return append(groups, former...), nil
 	}
-	return append(groups, former...), err
+	for _, list := range []ledger.List{ledger.Queued, ledger.Absent} {
+		if pending, err := src.Env.Ledger.Count(ctx, src.Env.Source, list); pending > 0 || err != nil {
+			return append(groups, former...), err
+		}
+	}
+	return groups, nil
 }
 
 // SettingsHash covers what the configuration says of groups. It is zero if that names none.

@@ -15,7 +15,14 @@ import (
 
 // Due reports whether a source's round should start or go on.
 func (g *Service) Due(src Source, s *state.State) bool {
-	return decide.GroupsDue(&s.Membership, g.Scheduler.RetryAfter(src.Policy.Settings), src.Env.Now())
+	return decide.GroupsDue(&s.Membership, g.Scheduler.RetryAfter(src.Policy.Settings, s.Transient), src.Env.Now())
+}
+
+// NeedsMessage reports whether a source's round is due, and no worker or message is seeing to it.
+func (g *Service) NeedsMessage(src Source, s *state.State) bool {
+	now := src.Env.Now()
+	continuing := s.Round != nil && now.Before(s.Round.Resume.Add(decide.ResumePatience))
+	return g.Due(src, s) && !continuing && !g.Scheduler.Busy(s.GroupsLease, now)
 }
 
 // Refresh works on a source's round, if one is due, for as long as there is time.
@@ -24,7 +31,11 @@ func (g *Service) Refresh(ctx context.Context, src Source) (work.Outcome, error)
 	if !hasGroups || err != nil {
 		return work.Outcome{}, err
 	}
-	return g.refresh(budget.WithPriority(ctx, budget.Live), p, func(s *state.State) bool { return g.Due(src, s) }, g.Review)
+	result, err := g.refresh(budget.WithPriority(ctx, budget.Live), p, func(s *state.State) bool { return g.Due(src, s) }, g.Review)
+	if errors.Is(err, errBusy) {
+		return work.Outcome{}, nil
+	}
+	return result, err
 }
 
 // RefreshFully does a whole round of a source's groups, if one is due, however long it has to wait.
@@ -54,7 +65,7 @@ func (g *Service) RefreshOthers(ctx context.Context, chosen func(*state.State) b
 	}
 	for _, settings := range g.Config.Sources {
 		s, src := states[settings.Name], g.SourceNamed(settings.Name)
-		if !chosen(&s) || s.Round != nil && s.Round.Patient || !g.Due(src, &s) {
+		if !chosen(&s) || s.Round != nil && s.Round.Patient || !g.NeedsMessage(src, &s) {
 			continue
 		}
 		result, err := g.Refresh(ctx, src)
@@ -71,6 +82,11 @@ func (g *Service) RefreshOthers(ctx context.Context, chosen func(*state.State) b
 // refreshNow does a round whether or not one is due. The caller reviews the doubts.
 func (g *Service) refreshNow(ctx context.Context, p publisher) error {
 	_, err := g.refresh(ctx, p, func(*state.State) bool { return true }, func(context.Context) error { return nil })
+	if !errors.Is(err, errBusy) {
+		return err
+	}
+	// The round under way may be an older deployment's, so another must follow.
+	_, err = g.States.Update(ctx, p.name(), func(s *state.State) error { s.GroupsWanted = true; return nil })
 	return err
 }
 
@@ -112,7 +128,10 @@ func (g *Service) refresh(ctx context.Context, p publisher, due func(*state.Stat
 	return result, errors.Join(err, releaseErr)
 }
 
-var errNothingDue = errors.New("no round is due")
+var (
+	errNothingDue = errors.New("no round is due")
+	errBusy       = errors.New("another worker is in a round")
+)
 
 func (g *Service) beginRound(ctx context.Context, p publisher, lease *ledger.Lease, due func(*state.State) bool) (state.State, error) {
 	return g.States.Update(ctx, p.name(), func(s *state.State) error {
@@ -120,8 +139,11 @@ func (g *Service) beginRound(ctx context.Context, p publisher, lease *ledger.Lea
 			return err
 		}
 		now := p.source.Env.Now()
-		if !due(s) || g.Scheduler.Busy(s.GroupsLease, now) {
+		if !due(s) {
 			return errNothingDue
+		}
+		if g.Scheduler.Busy(s.GroupsLease, now) {
+			return errBusy
 		}
 		s.GroupsLease = lease
 		if s.Round == nil {

@@ -6,9 +6,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 )
 
@@ -26,15 +28,15 @@ func (g *Service) retire(ctx context.Context) error {
 	// Until its successor has been read, an entry's members may be all that keeps someone out.
 	succeeded := len(graph.confirmedEntries(g.Config.Groups)) == len(g.Config.Groups)
 	for _, name := range slices.Sorted(maps.Keys(graph.states)) {
-		s, src := graph.states[name], g.SourceNamed(name)
-		retired := fixedPublisher(src, nil, errNotConfigured)
-		retired.retired = true
+		src := g.SourceNamed(name)
 		switch {
 		case src.Configured || g.isEntry(name):
-		case !state.IsSource(name) && succeeded:
+		case state.IsSource(name):
+			err = g.retireSource(ctx, src, graph)
+		case succeeded:
 			err = g.dropEntry(ctx, src)
-		case !state.IsSource(name), src.Env.Now().Sub(s.GroupsRead) >= decide.GracePeriod && graph.servesOthers(name, g.groupsInRules()):
-			err = g.refreshNow(ctx, retired)
+		default:
+			err = g.withdraw(ctx, src)
 		}
 		if err != nil {
 			return err
@@ -47,9 +49,51 @@ func (g *Service) isEntry(name string) bool {
 	return slices.ContainsFunc(g.Config.Groups, func(entry config.GroupSource) bool { return entry.Name == name })
 }
 
-// servesOthers reports whether rules or configured groups name any of a publisher's groups.
-func (g *graph) servesOthers(name string, ruled named) bool {
-	return slices.ContainsFunc(slices.Concat(ruled.allowed, ruled.denied, g.inEntries), func(group string) bool { return g.published[name][group] })
+// withdraw keeps only those of a publisher's groups that a denial depends on.
+func (g *Service) withdraw(ctx context.Context, src Source) error {
+	p := fixedPublisher(src, nil, errNotConfigured)
+	p.retired = true
+	return g.refreshNow(ctx, p)
+}
+
+// retireSource keeps a source that has left the configuration, but is not purged,
+// from holding members in the groups that the configured sources use.
+func (g *Service) retireSource(ctx context.Context, src Source, graph *graph) error {
+	name := src.Env.Source
+	s := graph.states[name]
+	if !s.PublishesGroups() {
+		return nil
+	}
+	owners, err := g.Owners(ctx)
+	if err != nil {
+		return err
+	}
+	ruled := g.groupsInRules()
+	inUse := policy.SortedSet(slices.Concat(ruled.allowed, ruled.denied, graph.inEntries()))
+	confirmedElsewhere := func(group string) bool {
+		return graph.filledBy(func(other string) bool { return state.IsSource(other) && g.SourceNamed(other).Configured }, group)
+	}
+	var (
+		own                 []access.Membership
+		superseded, serving bool
+	)
+	err = corpus.ReadGroups(ctx, g.Files, name, func(m access.Membership) {
+		if confirmedElsewhere(m.Group) {
+			superseded = true
+			return
+		}
+		_, named := slices.BinarySearch(inUse, m.Group)
+		own, serving = append(own, m), serving || len(m.Members) > 0 && (named || owners.OnlyOthersOwn(name, m.Group))
+	})
+	switch {
+	case err != nil:
+		return err
+	case serving && src.Env.Now().Sub(s.GroupsRead) >= decide.GracePeriod:
+		return g.withdraw(ctx, src)
+	case superseded:
+		return g.refreshNow(ctx, fixedPublisher(src, own, nil))
+	}
+	return nil
 }
 
 // dropEntry empties an entry that has left the configuration, and forgets it once nothing of it lingers.

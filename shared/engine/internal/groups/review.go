@@ -2,6 +2,7 @@ package groups
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
@@ -19,17 +20,23 @@ func (g *Service) Review(ctx context.Context) error {
 		if g.Fence.Superseded(graph.control) {
 			return revision.ErrSuperseded
 		}
-		var owners doubt.Owners
+		var (
+			owners   doubt.Owners
+			unopened []string
+		)
 		if len(graph.named.allowed)+len(graph.named.denied)+len(graph.outer) > 0 {
-			if owners, err = g.Owners(ctx); err != nil {
+			if owners, unopened, err = g.openOwners(ctx); err != nil {
 				return err
 			}
 		}
 		if err := g.wantRounds(ctx, graph, owners); err != nil {
 			return err
 		}
+		if err := g.markDeniers(ctx, graph); err != nil {
+			return err
+		}
 		old, next := graph.control, *graph.control
-		next.Doubts, next.GroupSettings = graph.doubts(owners, g.Config.Groups).Succeeding(old.Doubts), g.SettingsHash()
+		next.Doubts, next.GroupSettings = graph.doubts(slices.Concat(owners, graph.standIns(unopened)), g.Config.Groups).Succeeding(old.Doubts), g.SettingsHash()
 		if next.Doubts.Serials == old.Doubts.Serials && next.GroupSettings == old.GroupSettings {
 			return nil
 		}
@@ -47,7 +54,8 @@ func (g *Service) Review(ctx context.Context) error {
 func (g *Service) wantRounds(ctx context.Context, graph *graph, owners doubt.Owners) error {
 	for _, owner := range owners {
 		s, asked := graph.states[owner.Source], hashOf(graph.toAsk(owner))
-		if asked.IsZero() || asked == s.Asked || s.Round != nil && asked == s.Round.Asked {
+		// One that cannot be used is tried again by the clock, since asking would get nowhere.
+		if asked.IsZero() || s.Unopened || asked == s.Asked || s.Round != nil && asked == s.Round.Asked {
 			continue
 		}
 		if !s.GroupsWanted {
@@ -58,6 +66,18 @@ func (g *Service) wantRounds(ctx context.Context, graph *graph, owners doubt.Own
 		}
 		if err := g.send(ctx, queue.Message{Task: queue.Groups, Source: owner.Source}); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// markDeniers records in their states which sources' own ACLs deny a group, so that doubts are applied to them.
+func (g *Service) markDeniers(ctx context.Context, graph *graph) error {
+	for _, name := range graph.named.deniers {
+		if s := graph.states[name]; s.NativeAccess && !s.Denies {
+			if _, err := g.States.Update(ctx, name, func(s *state.State) error { s.Denies = true; return nil }); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
@@ -32,8 +33,8 @@ type reading struct {
 	named  []string
 	file   *file
 	// failures holds why single groups were not read.
-	failures map[string]error
-	lingers  bool
+	failures  map[string]error
+	lingering []string
 }
 
 var errTooSlow = errors.New("its groups cannot be listed in the time that a function may run, or in a day: raise `budget`")
@@ -51,7 +52,7 @@ func (g *Service) readRound(ctx context.Context, p publisher, s state.State) (ne
 	}
 	ending, wait := decide.EndingOf(cause, nil)
 	if ending == decide.Failed {
-		r.round.Error = cmp.Or(r.round.Error, cause.Error())
+		r.round.Error, r.round.Transient = cmp.Or(r.round.Error, cause.Error()), true
 	}
 	if err := r.keepUnread(ctx, ending, cause); err != nil {
 		return next, result, err
@@ -59,13 +60,27 @@ func (g *Service) readRound(ctx context.Context, p publisher, s state.State) (ne
 	if ending == decide.Finished {
 		r.addNonexistent()
 	}
-	if !r.env.Platform.Holds(s.GroupsLease, r.env.Now()) {
-		return next, result, work.ErrLeaseLost
+	if err := g.mayPublish(ctx, r); err != nil {
+		return next, result, err
 	}
 	if err := r.file.publish(ctx, g.Files, p.name()); err != nil {
 		return next, result, err
 	}
-	return r.conclusion(ending), work.Outcome{Again: ending == decide.Paused, Wait: wait}, nil
+	return r.conclusion(ending, wait), work.Outcome{Again: ending == decide.Paused, Wait: wait}, nil
+}
+
+// mayPublish checks that what was read is still this worker's to publish.
+func (g *Service) mayPublish(ctx context.Context, r *reading) error {
+	c, err := g.States.LoadControl(ctx)
+	switch {
+	case err != nil:
+		return err
+	case g.Fence.Superseded(c):
+		return revision.ErrSuperseded
+	case !r.env.Platform.Holds(r.before.GroupsLease, r.env.Now()):
+		return work.ErrLeaseLost
+	}
+	return nil
 }
 
 func (g *Service) resumeRound(ctx context.Context, p publisher, s state.State) (r *reading, err error) {
@@ -143,45 +158,10 @@ func (r *reading) takePage(page source.GroupPage) {
 	for _, failure := range page.Failed {
 		r.failures[failure.Group], failed = failure.Err, append(failed, failure.Group)
 		r.round.Error = cmp.Or(r.round.Error, r.publisher.source.Upstream.WrapError(failure.Err).Error())
+		r.round.Transient = r.round.Transient || !errclass.IsPermanent(failure.Err)
+		r.recordFailing(failure.Group)
 	}
 	r.round.Failed, r.round.Cursor, r.round.Patient = r.round.Failed.With(failed...), page.Cursor, false
-}
-
-// failingSince returns when the failures began, should this round fail too.
-func (r *reading) failingSince() time.Time { return cmp.Or(r.before.GroupsFailing, r.round.Started) }
-
-func (r *reading) hasLapsed() bool {
-	return r.publisher.retired || r.env.Now().Sub(r.failingSince()).Abs() >= decide.GracePeriod
-}
-
-// keepUnread decides on each published group that the round has not read. One that
-// failed keeps its members through a day of transient faults. After that, or at
-// once if the source refuses it, it is withdrawn, unless a denial depends on it.
-func (r *reading) keepUnread(ctx context.Context, ending decide.Ending, cause error) error {
-	// A refusal of everything may be a botched rotation of a secret, unless a listing has passed since.
-	allRefused := errclass.IsPermanent(cause) && !r.before.GroupsFailing.IsZero() && r.before.Finished.After(r.before.GroupsFailing)
-	keepingOut, lingering, lapsed := r.graph.keepingOut(), r.graph.lingering(), r.hasLapsed()
-	var kept []string
-	err := corpus.ReadGroups(ctx, r.files, r.publisher.name(), func(m access.Membership) {
-		failure, failed := r.failures[m.Group]
-		expired := lapsed || errclass.IsPermanent(failure) || !failed && allRefused || r.before.Kept.Has(m.Group)
-		switch {
-		case r.file.seen[m.Group]:
-		case !failed && ending == decide.Paused:
-			r.file.carry(m)
-		case !failed && ending == decide.Finished && lingering[m.Group]:
-			r.file.add(m)
-			r.lingers = true
-		case !failed && ending == decide.Finished: // It no longer exists, or nothing names it.
-		case !expired:
-			r.file.add(m)
-		case keepingOut[m.Group]:
-			r.file.add(m)
-			kept = append(kept, m.Group)
-		}
-	})
-	r.round.Kept = r.round.Kept.With(kept...)
-	return err
 }
 
 // addNonexistent publishes as empty the groups that were asked for and do not
@@ -195,19 +175,28 @@ func (r *reading) addNonexistent() {
 }
 
 // conclusion returns the publisher's state after this invocation, less its lease and what is wanted of it.
-func (r *reading) conclusion(ending decide.Ending) state.Membership {
+func (r *reading) conclusion(ending decide.Ending, wait time.Duration) state.Membership {
+	round := &r.round
 	if ending == decide.Paused {
 		next := r.before.Membership
-		r.round.Done = len(r.file.seen)
-		next.Round, next.Kept = &r.round, next.Kept.Union(r.round.Kept)
+		round.Done, round.Resume = len(r.file.seen), r.env.Now().Add(wait)
+		next.Round, next.Kept, next.KeptADay = round, next.Kept.Union(round.Kept), next.KeptADay.Union(round.KeptADay)
 		return next
 	}
 	next := state.Membership{
-		GroupsRead: r.round.Started, Asked: r.round.Asked, Groups: len(r.file.seen), GroupsConfirmed: r.round.Started, Lingering: r.lingers,
+		GroupsRead: round.Started, Asked: round.Asked, Groups: len(r.file.seen), GroupsConfirmed: round.Started, Lingering: doubt.NewGroupSet(r.lingering),
 	}
-	if r.round.Error != "" {
-		next.GroupsConfirmed, next.GroupsFailing, next.GroupsError = r.before.GroupsConfirmed, r.failingSince(), r.round.Error
-		next.Kept, next.Lapsed, next.Unopened = r.round.Kept, r.hasLapsed(), r.publisher.unopened
+	if round.Error == "" {
+		return next
+	}
+	next.GroupsConfirmed, next.GroupsFailing = r.before.GroupsConfirmed, cmp.Or(r.before.GroupsFailing, round.Started)
+	next.GroupsError, next.Transient, next.GroupFailing = round.Error, round.Transient, round.GroupFailing
+	next.Kept, next.KeptADay = round.Kept, round.KeptADay
+	if ending == decide.Failed {
+		next.RoundsFailing, next.Unopened = r.roundsFailingSince(), r.publisher.unopened
+		next.Lapsed = r.lapsed(next.RoundsFailing)
+		// The groups that it did not reach are still failing as they were.
+		next.GroupFailing = r.before.GroupFailing
 	}
 	return next
 }

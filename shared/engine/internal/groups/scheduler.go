@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )
@@ -17,7 +18,7 @@ type Scheduler interface {
 	// Busy reports whether another process may be in a round under a lease.
 	Busy(lease *ledger.Lease, now time.Time) bool
 	// RetryAfter returns when a failed round of a source is tried again.
-	RetryAfter(settings config.Source) time.Duration
+	RetryAfter(settings config.Source, transient bool) time.Duration
 	// Send asks for work that follows from a round. The command looks for that itself, so there it does nothing.
 	Send(ctx context.Context, messages func() ([]queue.Message, error)) error
 }
@@ -43,8 +44,8 @@ func (c commandScheduler) Lock(ctx context.Context, publisher string) (func(), e
 
 func (commandScheduler) Busy(*ledger.Lease, time.Time) bool { return false }
 
-// RetryAfter is at every sync.
-func (commandScheduler) RetryAfter(config.Source) time.Duration { return 0 }
+// RetryAfter is at every sync, since someone may just have put the cause right.
+func (commandScheduler) RetryAfter(config.Source, bool) time.Duration { return 0 }
 
 func (commandScheduler) Send(context.Context, func() ([]queue.Message, error)) error { return nil }
 
@@ -59,7 +60,12 @@ func (stackScheduler) Busy(lease *ledger.Lease, now time.Time) bool {
 	return lease != nil && now.Before(lease.Until)
 }
 
-func (stackScheduler) RetryAfter(settings config.Source) time.Duration { return settings.Every }
+func (stackScheduler) RetryAfter(settings config.Source, transient bool) time.Duration {
+	if transient {
+		return settings.Every
+	}
+	return decide.GroupsEvery
+}
 
 func (s stackScheduler) Send(ctx context.Context, messages func() ([]queue.Message, error)) error {
 	toSend, err := messages()

@@ -61,36 +61,41 @@ type Service struct {
 	owners atomic.Pointer[doubt.Owners]
 }
 
-// Owners opens the sources that may have groups. One that cannot be opened is
-// left out: its own round fails, and casts doubt on what it has published.
+// Owners opens the sources that may have groups. One that cannot be opened is left out; Review allows for it.
 func (g *Service) Owners(ctx context.Context) (doubt.Owners, error) {
+	owners, _, err := g.openOwners(ctx)
+	return owners, err
+}
+
+// openOwners is Owners with the names of those that could not be opened.
+func (g *Service) openOwners(ctx context.Context) (owners doubt.Owners, unopened []string, err error) {
 	if known := g.owners.Load(); known != nil {
-		return *known, nil
+		return *known, nil, nil
 	}
 	var states map[string]state.State
 	if len(g.Config.Sources) > 1 {
-		var err error
 		if states, _, err = g.States.All(ctx); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	var owners doubt.Owners
-	complete := true
 	for _, settings := range g.Config.Sources {
 		if s := states[settings.Name]; len(settings.Access) > 0 || s.Place != "" && !s.NativeAccess {
 			continue // Only a source with permissions of its own has groups.
 		}
 		src := g.SourceNamed(settings.Name).Upstream
+		if !src.MayHaveGroups() {
+			continue
+		}
 		if err := src.Connect(ctx); err != nil {
-			complete = false
+			unopened = append(unopened, settings.Name)
 		} else if reader, ok := upstream.Capability[source.GroupReader](src); ok {
 			owners = append(owners, doubt.Owner{Source: settings.Name, Owns: reader.OwnsGroup})
 		}
 	}
-	if complete {
+	if len(unopened) == 0 {
 		g.owners.Store(&owners)
 	}
-	return owners, ctx.Err()
+	return owners, unopened, ctx.Err()
 }
 
 // Directory loads every published group from where Files put them.

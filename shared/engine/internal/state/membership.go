@@ -24,11 +24,18 @@ type Membership struct {
 	GroupsConfirmed time.Time `json:"groups_confirmed,omitzero"`
 	GroupsFailing   time.Time `json:"groups_failing,omitzero"`
 	GroupsError     string    `json:"groups_error,omitempty"`
-	// Kept groups would have been withdrawn, but their members must stay out.
-	Kept doubt.GroupSet `json:"kept,omitzero"`
-	// Lingering says that some groups stay only until documents have their new ACLs.
-	Lingering bool `json:"lingering,omitempty"`
-	// Lapsed says that rounds have been failing for a day, and Unopened that the last could not open the source.
+	// RoundsFailing is since when rounds have been failing as a whole, and
+	// GroupFailing since when each of some single groups has.
+	RoundsFailing time.Time            `json:"rounds_failing,omitzero"`
+	GroupFailing  map[string]time.Time `json:"group_failing,omitempty"`
+	// Transient says that some failure of the last round may pass by itself.
+	Transient bool `json:"transient,omitempty"`
+	// Kept groups would have been withdrawn, but their members must stay out. KeptADay have been failing for that long.
+	Kept     doubt.GroupSet `json:"kept,omitzero"`
+	KeptADay doubt.GroupSet `json:"kept_a_day,omitzero"`
+	// Lingering groups are gone, but stay until documents have their new ACLs.
+	Lingering doubt.GroupSet `json:"lingering,omitzero"`
+	// Lapsed says that whole rounds have been failing for a day, and Unopened that the last could not open the source.
 	Lapsed   bool `json:"lapsed,omitempty"`
 	Unopened bool `json:"unopened,omitempty"`
 }
@@ -45,8 +52,16 @@ type Round struct {
 	// Done is how many groups at the head of the file it has dealt with.
 	Done int `json:"done,omitempty"`
 	// Patient says that a page was cut short, so the next attempt waits for the budget.
-	Patient bool           `json:"patient,omitempty"`
-	Error   string         `json:"error,omitempty"`
-	Failed  doubt.GroupSet `json:"failed,omitzero"`
-	Kept    doubt.GroupSet `json:"kept,omitzero"`
+	Patient bool `json:"patient,omitempty"`
+	// Resume is when the message that continues it should arrive.
+	Resume time.Time `json:"resume,omitzero"`
+
+	// Error is its first failure, and Failed the single groups that it could not read.
+	Error  string         `json:"error,omitempty"`
+	Failed doubt.GroupSet `json:"failed,omitzero"`
+	// These are for the [Membership] that it ends in.
+	GroupFailing map[string]time.Time `json:"group_failing,omitempty"`
+	Transient    bool                 `json:"transient,omitempty"`
+	Kept         doubt.GroupSet       `json:"kept,omitzero"`
+	KeptADay     doubt.GroupSet       `json:"kept_a_day,omitzero"`
 }

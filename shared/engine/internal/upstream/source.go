@@ -29,6 +29,8 @@ type Opener interface {
 	Open(ctx context.Context, settings config.Source, env source.Env) (source.Source, error)
 	// Redact masks every secret that Open has read.
 	Redact(text string) string
+	// MayHaveGroups reports, without opening it, whether a source may be a [source.GroupReader].
+	MayHaveGroups(settings config.Source) bool
 }
 
 // Options are the same for every source of an engine.
@@ -99,6 +101,9 @@ func (s *Source) Close() {
 
 // Opened returns the source as it is open now. Calls to it pass the budget, but renew no credentials.
 func (s *Source) Opened() source.Source { return s.connection.Load().source }
+
+// MayHaveGroups does not need the source to be open.
+func (s *Source) MayHaveGroups() bool { return s.options.Opener.MayHaveGroups(s.policy.Settings) }
 
 // Traits are zero until the source is open.
 func (s *Source) Traits() *source.Traits { return &s.traits }
