@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/tidemark-sync/tidemark/shared/awsclient"
+	"github.com/tidemark-sync/tidemark/shared/internal/awsclient"
 )
 
 // S3 returns a client for an emulator.

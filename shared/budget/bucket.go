@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 func TestHintOf120SecondsStopsEveryProcess(t *testing.T) {

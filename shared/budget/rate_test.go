@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/ledger/sqlite"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 const hourly400 = 400.0 / 3600

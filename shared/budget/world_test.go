@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/ledger/memory"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 // distantNotes is a ledger whose calls are counted, take time and can fail.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 )
 
 // budgetEntry is a budget as it is written.

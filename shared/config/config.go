@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 )
 
 // Config is a checked configuration, with defaults filled in.

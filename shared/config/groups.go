@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/membership"
+	"github.com/tidemark-sync/tidemark/shared/internal/membership"
 	"github.com/tidemark-sync/tidemark/shared/secret"
 )
 

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tidemark-sync/tidemark/shared/config"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 )
 
 const example = `# Résumé of our sources

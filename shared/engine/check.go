@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

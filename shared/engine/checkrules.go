@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

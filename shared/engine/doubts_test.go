@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/engine/enginetest"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 )
 
 // Row is what the ledger knows about one key: what is committed and, apart

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/smithy-go"
 
-	"github.com/tidemark-sync/tidemark/shared/awsclient"
+	"github.com/tidemark-sync/tidemark/shared/internal/awsclient"
 )
 
 // awsStores reads Secrets Manager and Parameter Store.

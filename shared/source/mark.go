@@ -3,7 +3,7 @@ package source
 import (
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // TimeMark returns the mark for a listing that began when the source's clock

@@ -10,9 +10,9 @@ import (
 	"io"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/catalog"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 // Source lists and reads documents. One that holds connections also

@@ -17,9 +17,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/smithy-go"
 
-	"github.com/tidemark-sync/tidemark/shared/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
+	"github.com/tidemark-sync/tidemark/shared/internal/awsclient"
 )
 
 // ErrNoStack says that the name given to [Connect] is not that of a deployed Tidemark stack.

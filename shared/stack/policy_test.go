@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/tidemark-sync/tidemark/shared/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/awstest"
+	"github.com/tidemark-sync/tidemark/shared/internal/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/stack/stacktest"
 )
 

@@ -19,10 +19,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	awssqs "github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/tidemark-sync/tidemark/shared/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/corpus/bucket"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/feed/fifo"
+	"github.com/tidemark-sync/tidemark/shared/internal/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/ledger/dynamo"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/queue/sqs"

@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/tidemark-sync/tidemark/shared/change"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 )

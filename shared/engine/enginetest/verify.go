@@ -16,11 +16,11 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
-	"github.com/tidemark-sync/tidemark/shared/filter"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/filter"
+	"github.com/tidemark-sync/tidemark/shared/internal/rules"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/rules"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // fate is what becomes of a call.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // Request is one call of an API.

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // maxSilence is how long a service may send nothing. A download may take any

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/ledger"

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
-	"github.com/tidemark-sync/tidemark/shared/catalog"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )
 

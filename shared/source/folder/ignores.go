@@ -9,8 +9,8 @@ import (
 
 	"github.com/git-pkgs/gitignore"
 
-	"github.com/tidemark-sync/tidemark/shared/filter"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/filter"
 )
 
 // ignores is what git ignores in one folder of a checkout. Folders share it, so it is never changed.

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // readers is a repository's collaborators: everyone who can read it, whether

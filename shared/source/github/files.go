@@ -3,7 +3,7 @@ package github
 import (
 	"context"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // snapshot is some files of a repository at one commit.

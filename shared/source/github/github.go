@@ -18,8 +18,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/internal/rest"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

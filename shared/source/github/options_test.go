@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"
 )
 

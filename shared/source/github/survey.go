@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // recentThreads is how many of the latest changes a survey looks at.

@@ -9,8 +9,8 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // blockWalk is a search through a page's blocks for files and synced copies.

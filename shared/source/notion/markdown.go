@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 var (

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/notion/notiontest"
 	"github.com/tidemark-sync/tidemark/shared/source/sourcetest"

@@ -5,8 +5,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"
 )

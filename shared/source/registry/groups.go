@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/config"
-	"github.com/tidemark-sync/tidemark/shared/membership"
+	"github.com/tidemark-sync/tidemark/shared/internal/membership"
 	"github.com/tidemark-sync/tidemark/shared/secret"
 	"github.com/tidemark-sync/tidemark/shared/source/folder"
 	"github.com/tidemark-sync/tidemark/shared/source/s3"

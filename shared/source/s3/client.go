@@ -19,7 +19,7 @@ import (
 	"github.com/aws/smithy-go/encoding/httpbinding"
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

@@ -21,7 +21,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"github.com/tidemark-sync/tidemark/shared/awsclient"
+	"github.com/tidemark-sync/tidemark/shared/internal/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )

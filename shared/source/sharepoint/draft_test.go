@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-sync/tidemark/shared/engine"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source/sharepoint/graphtest"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/internal/rest"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/source"
 	"github.com/tidemark-sync/tidemark/shared/source/internal/tree"

@@ -20,8 +20,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/kv"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

@@ -22,7 +22,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/internal/rest"
 )
 

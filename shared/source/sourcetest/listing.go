@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/tidemark-sync/tidemark/shared/catalog"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

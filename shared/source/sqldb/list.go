@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-sync/tidemark/shared/catalog"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
-	"github.com/tidemark-sync/tidemark/shared/membership"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/membership"
 )
 
 // MemberQuery is a query whose two columns are a group and one of its members.

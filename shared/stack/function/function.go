@@ -18,11 +18,11 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/tidemark-sync/tidemark/shared/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/change/sqsfeed"
 	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/corpus/bucket"
 	"github.com/tidemark-sync/tidemark/shared/engine"
+	"github.com/tidemark-sync/tidemark/shared/internal/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/secret"
 	"github.com/tidemark-sync/tidemark/shared/source/registry"

@@ -17,8 +17,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/bedrockagent"
 	"golang.org/x/time/rate"
 
-	"github.com/tidemark-sync/tidemark/shared/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/corpus/bucket"
+	"github.com/tidemark-sync/tidemark/shared/internal/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/target"
 )
 

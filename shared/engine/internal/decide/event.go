@@ -1,8 +1,8 @@
 package decide
 
 import (
-	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/change"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 

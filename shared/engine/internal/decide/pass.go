@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // PlanPass decides what kind of pass a request calls for, in a source that has so many documents.

@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )

@@ -22,8 +22,8 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/revision"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
 	"github.com/tidemark-sync/tidemark/shared/feed"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )

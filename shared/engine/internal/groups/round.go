@@ -17,7 +17,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/corpus"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // maxFailingGroups is how many single groups have a clock of their own. Any more share the publisher's.

@@ -14,7 +14,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/groups"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/upstream"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )

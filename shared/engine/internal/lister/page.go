@@ -5,11 +5,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/batch"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/claims"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/batch"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 	"github.com/tidemark-sync/tidemark/shared/kv"
 	"github.com/tidemark-sync/tidemark/shared/source"

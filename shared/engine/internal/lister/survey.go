@@ -7,7 +7,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // Survey is a pass that changes no row.

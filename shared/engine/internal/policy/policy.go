@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/config"
-	"github.com/tidemark-sync/tidemark/shared/filter"
 	"github.com/tidemark-sync/tidemark/shared/identity"
-	"github.com/tidemark-sync/tidemark/shared/rules"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
+	"github.com/tidemark-sync/tidemark/shared/internal/filter"
+	"github.com/tidemark-sync/tidemark/shared/internal/rules"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

@@ -3,8 +3,8 @@ package splitkeys
 import (
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 	"github.com/tidemark-sync/tidemark/shared/keyrange"
 )
 

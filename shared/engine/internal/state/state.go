@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/ratelimit"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
-	"github.com/tidemark-sync/tidemark/shared/ratelimit"
 )
 
 const format = 1

@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/fetcher"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/budget"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // gate is the budget as a source sees it.

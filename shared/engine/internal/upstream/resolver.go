@@ -5,13 +5,13 @@ import (
 	"sync"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/deadline"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/decide"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/work"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/utf8text"
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 // ErrLeaseLost says that the work now belongs to another run.

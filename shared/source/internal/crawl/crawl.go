@@ -47,7 +47,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/tidemark-sync/tidemark/shared/awsclient"
+	"github.com/tidemark-sync/tidemark/shared/internal/awsclient"
 	"github.com/tidemark-sync/tidemark/shared/source/s3/s3test"
 )
 

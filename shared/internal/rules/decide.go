@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/glob"
+	"github.com/tidemark-sync/tidemark/shared/internal/glob"
 )
 
 // decide combines the rules that match one path.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"testing"
 
-	"github.com/tidemark-sync/tidemark/shared/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
 )
 
 func TestATypedErrorKeepsItsTextAndItsCause(t *testing.T) {

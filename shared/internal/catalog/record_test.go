@@ -3,8 +3,8 @@ package catalog_test
 import (
 	"testing"
 
-	"github.com/tidemark-sync/tidemark/shared/catalog"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/catalog"
 )
 
 func TestAFingerprintOutranksAStamp(t *testing.T) {

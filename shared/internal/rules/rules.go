@@ -14,8 +14,8 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/config"
-	"github.com/tidemark-sync/tidemark/shared/glob"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/internal/glob"
 )
 
 // maxDecisions bounds the cache, as n rules can match in 2^n combinations.

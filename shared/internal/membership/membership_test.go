@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
-	"github.com/tidemark-sync/tidemark/shared/membership"
+	"github.com/tidemark-sync/tidemark/shared/internal/membership"
 )
 
 const people = `group,member
