@@ -66,7 +66,7 @@ func TestKills(t *testing.T) {
 	witness.look()
 	objects := u.objects()
 	u.holds(objects)
-	u.run(exitDone, "sweep", "docs", "--json").counts(engine.Counts{Listed: int64(len(objects)), Bypassed: int64(len(objects))})
+	u.run(exitDone, "sweep", "docs", "--json").counts(engine.Counts{Listed: int64(len(objects)), Unchanged: int64(len(objects))})
 	if drafts := readTree(t, u.path(".tidemark/.tidemark-tmp")); len(drafts) > 0 {
 		t.Errorf("%d temporary files are left", len(drafts))
 	}

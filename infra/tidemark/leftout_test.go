@@ -87,7 +87,7 @@ func TestAFileMovedToARecycleBinIsDeleted(t *testing.T) {
 			u.run(0, "sync")
 			must(t, os.Rename(u.path("docs/hr"), u.path("docs/#recycle/hr")))
 			u.bucket.Move("hr/pay.txt", "#recycle/hr/pay.txt")
-			u.run(0, "sync", "--json").counts(engine.Counts{Listed: 2, Bypassed: 1, Skipped: 1, Deleted: 1})
+			u.run(0, "sync", "--json").counts(engine.Counts{Listed: 2, Unchanged: 1, Skipped: 1, Deleted: 1})
 			u.holdsPaths("a.md")
 		})
 	}
@@ -149,6 +149,6 @@ func TestWhatGitBeginsToIgnoreLeavesWithoutAHold(t *testing.T) {
 	}
 	u.run(0, "sync")
 	u.write("docs/.gitignore", "*.env\nnode_modules/\n")
-	u.run(0, "sync", "--json").counts(engine.Counts{Listed: 5, Bypassed: 1, Skipped: 4, Deleted: 4})
+	u.run(0, "sync", "--json").counts(engine.Counts{Listed: 5, Unchanged: 1, Skipped: 4, Deleted: 4})
 	u.holdsPaths("README.md")
 }

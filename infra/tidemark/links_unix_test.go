@@ -99,7 +99,7 @@ func TestALinkDoesNotPublishWhatIsLeftOut(t *testing.T) {
 	u.run(0, "sync")
 
 	u.write("tidemark.yaml", linkRules+"    max_deletes: 0\n    exclude: [hr/**]\n")
-	u.run(0, "sync", "--json").counts(engine.Counts{Listed: 13, Bypassed: 1, Skipped: 12, Deleted: 3})
+	u.run(0, "sync", "--json").counts(engine.Counts{Listed: 13, Unchanged: 1, Skipped: 12, Deleted: 3})
 	u.holdsPaths("public/a.md")
 	u.explainsLeavingOut(map[string]string{
 		"public/shortcut/pay.txt": "exclude pattern",

@@ -112,7 +112,7 @@ func TestOutputOfEveryReleaseOpens(t *testing.T) {
 			}
 
 			feed := u.feedText()
-			u.run(exitFailed, "sync", "docs", "--json").counts(engine.Counts{Listed: 3, Bypassed: 2, Failed: 1})
+			u.run(exitFailed, "sync", "docs", "--json").counts(engine.Counts{Listed: 3, Unchanged: 2, Failed: 1})
 			u.run(exitHeld, "sync", "emptied", "--json").counts(engine.Counts{Held: 1})
 			if !bytes.Equal(feed, u.feedText()) || len(receiver.Events()) > 0 {
 				t.Fatalf("with nothing changed, the feed grew or the target was sent %v", receiver.Events())

@@ -85,7 +85,7 @@ func (t *tally) reports() []report {
 }
 
 func (a *app) logReport(r report) {
-	a.log.Log(context.Background(), r.Level(), "run finished", "source", r.Name, "listed", r.Listed, "bypassed", r.Bypassed,
+	a.log.Log(context.Background(), r.Level(), "run finished", "source", r.Name, "listed", r.Listed, "bypassed", r.Unchanged,
 		"fetched", r.Fetched, "failed", r.Failed, "held", r.Held, "unreadable", r.Unreadable, "events", r.Events())
 }
 
@@ -182,7 +182,7 @@ func (s summary) work(r report) string {
 	if s.DryRun {
 		fetched = "to fetch"
 	}
-	work := fmt.Sprintf("%s listed, %s bypassed, %s %s (%s), %s failed", humanize.Comma(r.Listed), humanize.Comma(r.Bypassed),
+	work := fmt.Sprintf("%s listed, %s unchanged, %s %s (%s), %s failed", humanize.Comma(r.Listed), humanize.Comma(r.Unchanged),
 		humanize.Comma(r.Fetched), fetched, humanize.IBytes(uint64(r.Bytes)), humanize.Comma(r.Failed))
 	return strings.Join(append([]string{work}, nonZero(figure{r.Skipped, "skipped"}, figure{r.Held, "held"})...), ", ") + "; "
 }

@@ -42,7 +42,7 @@ func (u *user) syncEditSync(address string, editor enginetest.Editor, downloaded
 		put(n, "first ")
 	}
 	sync(engine.Counts{Listed: 40, Fetched: 40, Created: 40}, 40)
-	sync(engine.Counts{Listed: 40, Bypassed: 40}, 40)
+	sync(engine.Counts{Listed: 40, Unchanged: 40}, 40)
 
 	for n := range 10 {
 		put(n, "later ")
@@ -52,7 +52,7 @@ func (u *user) syncEditSync(address string, editor enginetest.Editor, downloaded
 		editor.Remove(nthPath(10 + n))
 		delete(bodies, nthPath(10+n))
 	}
-	changes := engine.Counts{Listed: 40, Bypassed: 25, Fetched: 15, Created: 5, Updated: 10, Deleted: 5}
+	changes := engine.Counts{Listed: 40, Unchanged: 25, Fetched: 15, Created: 5, Updated: 10, Deleted: 5}
 	u.run(exitDone, "sync", address, "--json", "--dry-run").counts(changes)
 	sync(changes, 60)
 }
@@ -152,7 +152,7 @@ func TestRemovedCorpusIsFetchedAgain(t *testing.T) {
 	must(t, os.RemoveAll(u.path(".tidemark/corpus")))
 	u.run(exitDone, "sync", "docs").says("folder in the corpus is missing")
 	u.holds(u.objects())
-	u.run(exitDone, "sync", "docs", "--json").counts(engine.Counts{Listed: 3, Bypassed: 3})
+	u.run(exitDone, "sync", "docs", "--json").counts(engine.Counts{Listed: 3, Unchanged: 3})
 }
 
 func TestConfigurationAsPeopleSaveIt(t *testing.T) {

@@ -89,7 +89,7 @@ func TestStatusNamesAPoisonDocument(t *testing.T) {
 		return fault
 	})
 	u.run(exitFailed, "sync", "docs", "--json").says(`"level":"WARN","msg":"run finished"`).
-		counts(engine.Counts{Listed: 4, Bypassed: 2, Fetched: 1, Failed: 1, Created: 1})
+		counts(engine.Counts{Listed: 4, Unchanged: 2, Fetched: 1, Failed: 1, Created: 1})
 	u.diagnosis(engine.Failing, poison, "`tidemark retry docs`")
 	u.run(exitDone, "inspect", poison).says("attempt 1 to sync it failed", "AccessDenied")
 	want["new.txt"] = "new"

@@ -194,7 +194,7 @@ func (r *Rig) Status() engine.Status {
 func (run Run) Want(t testing.TB, want engine.Counts) {
 	t.Helper()
 	got := run.Counts
-	got.Listed, got.Bypassed, got.Skipped, got.Bytes = want.Listed, want.Bypassed, want.Skipped, want.Bytes
+	got.Listed, got.Unchanged, got.Skipped, got.Bytes = want.Listed, want.Unchanged, want.Skipped, want.Bytes
 	got.Queued, got.Finished, got.Unreadable = want.Queued, want.Finished, want.Unreadable
 	if got != want || int64(len(run.Published)) != want.Events() {
 		t.Fatalf("%d events, and counts\n got %+v\nwant %+v", len(run.Published), got, want)

@@ -165,8 +165,8 @@ func TestAnIdleWorkspaceCostsThreeRequestsAndItsSweepReadsNoBody(t *testing.T) {
 			sweep.Want(t, engine.Counts{})
 			counts := w.Requests()
 			t.Log("sweep:", counts)
-			if sweep.Bypassed != first.Created || counts.Total()+counts[notiontest.Download] > counts[notiontest.Search]+1 {
-				t.Errorf("the sweep passed %d of %d documents with %v", sweep.Bypassed, first.Created, counts)
+			if sweep.Unchanged != first.Created || counts.Total()+counts[notiontest.Download] > counts[notiontest.Search]+1 {
+				t.Errorf("the sweep passed %d of %d documents with %v", sweep.Unchanged, first.Created, counts)
 			}
 		})
 	}

@@ -37,7 +37,7 @@ func (t *tally) take() (sources map[string]engine.Counts) {
 func (f *Function) reportWork() {
 	for source, c := range f.tally.take() {
 		metrics := slices.DeleteFunc([]metric{
-			count("Listed", c.Listed), count("Bypassed", c.Bypassed), count("Fetched", c.Fetched),
+			count("Listed", c.Listed), count("Bypassed", c.Unchanged), count("Fetched", c.Fetched),
 			count("Failed", c.Failed), count("Events", c.Events()), {"Downloaded", "Bytes", float64(c.Bytes)},
 		}, func(m metric) bool { return m.value == 0 })
 		f.emit(c.Level(), "work", metrics, nil, slog.String("source", source), slog.Any("counts", c))

@@ -69,7 +69,7 @@ func (c *Claims) Write(ctx context.Context, scan decide.Scan, options Options, f
 	for i, row := range rows {
 		switch v := verdicts[i]; {
 		case v == decide.Unchanged || v == decide.Restore:
-			counts.Bypassed++
+			counts.Unchanged++
 		case v == decide.Await && row.Claim.List() == ledger.Skipped:
 			counts.Skipped++
 		case (v == decide.Claim || v == decide.Await && options.Resend && row.Claim.Failure == nil) && row.Claim.Sender != 0:

@@ -52,13 +52,13 @@ func (f *forecaster) take(survey *lister.Survey, found *decide.Finding) {
 	case !row.Live:
 		f.pair(half{change: c}, record.Marker(), record.KeyIsPath && survey.Pass.Documents > 0)
 	case c.Type == "":
-		f.certain.Counts.Bypassed++
+		f.certain.Counts.Unchanged++
 		f.certain.Counts.Unreadable += c.unreadable
 	case difference.Body || decide.NeedsDownload(found):
 		f.certain.addDownload(c)
 	default:
 		c.Bytes = 0
-		f.certain.Counts.Bypassed++
+		f.certain.Counts.Unchanged++
 		f.certain.add(c)
 	}
 }
@@ -107,7 +107,7 @@ func (f *forecaster) countMove(to, from Change) {
 	if to.Type == change.Deleted {
 		to, from = from, to
 	}
-	f.certain.Counts.Bypassed++
+	f.certain.Counts.Unchanged++
 	f.certain.add(Change{
 		Type: decide.Difference{Moved: true}.EventType(), Key: to.Key, Path: to.Path,
 		from: from.Key, acl: to.acl, unreadable: to.unreadable + from.unreadable,

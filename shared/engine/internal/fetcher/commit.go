@@ -111,7 +111,7 @@ func (w *worker) report(j *job, counts *work.Counts) error {
 		counts.Fetched++
 		counts.Bytes += j.body.size
 	case j.publishes() && j.err == nil:
-		counts.Bypassed++
+		counts.Unchanged++
 	}
 	_, throttled := errclass.ThrottledFor(j.err)
 	switch {

@@ -124,7 +124,7 @@ func (c *comparison) add(ctx context.Context, f *decide.Finding) error {
 	surveyed := c.run.survey != nil && f.Row.Absence != nil
 	switch {
 	case verdict == decide.Unchanged:
-		c.tally.counts.Bypassed++
+		c.tally.counts.Unchanged++
 		return nil
 	case verdict == decide.Ignore && !surveyed:
 		if !f.Row.Settled() || f.Row.Live {

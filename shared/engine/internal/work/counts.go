@@ -9,10 +9,10 @@ import (
 // Counts tally the work on one source.
 type Counts struct {
 	Listed int64 `json:"listed"`
-	// Bypassed keys were not downloaded because their content is unchanged.
-	Bypassed int64 `json:"bypassed"`
-	Fetched  int64 `json:"fetched"`
-	Failed   int64 `json:"failed"`
+	// Unchanged keys were not downloaded, because their content is the same.
+	Unchanged int64 `json:"bypassed"`
+	Fetched   int64 `json:"fetched"`
+	Failed    int64 `json:"failed"`
 	// Skipped keys are left out, too large or archived.
 	Skipped int64 `json:"skipped"`
 	Held    int64 `json:"held"`
@@ -37,7 +37,7 @@ type Counts struct {
 // Add adds other to c.
 func (c *Counts) Add(other Counts) {
 	c.Listed += other.Listed
-	c.Bypassed += other.Bypassed
+	c.Unchanged += other.Unchanged
 	c.Fetched += other.Fetched
 	c.Failed += other.Failed
 	c.Skipped += other.Skipped
