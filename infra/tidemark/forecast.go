@@ -16,7 +16,7 @@ func (w *workspace) forecast(ctx context.Context, chosen selection, message queu
 	changes := make([][]engine.Change, len(chosen.names))
 	for i, name := range chosen.names {
 		message.Source = name
-		forecast, err := e.Forecast(ctx, message)
+		forecast, err := e.Forecast(ctx, message, w.groups)
 		progress.observe(name, forecast.Counts)
 		progress.end(name, err)
 		changes[i] = forecast.Changes

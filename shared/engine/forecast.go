@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 
+	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/dryrun"
+	"github.com/tidemark-sync/tidemark/shared/engine/internal/overlay"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/state"
 	"github.com/tidemark-sync/tidemark/shared/queue"
 )
@@ -15,10 +17,15 @@ type (
 	Change = dryrun.Change
 )
 
-// Forecast lists a source as a List or Sweep would, and changes nothing.
-func (e *Engine) Forecast(ctx context.Context, message queue.Message) (Forecast, error) {
+// Forecast reads the groups and lists a source as a List or Sweep would, and
+// changes nothing. It finds the published groups in groupFiles.
+func (e *Engine) Forecast(ctx context.Context, message queue.Message, groupFiles change.Bodies) (Forecast, error) {
 	traceless := e.traceless()
 	defer traceless.Close()
+	traceless.groups.Files = overlay.NewFiles(groupFiles)
+	if err := traceless.handleConfiguredGroups(ctx); err != nil {
+		return Forecast{}, err
+	}
 	p, err := traceless.open(ctx, message.Source)
 	if err != nil {
 		return Forecast{}, err

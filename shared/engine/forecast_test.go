@@ -20,7 +20,7 @@ import (
 func (w world) forecast() engine.Forecast {
 	w.t.Helper()
 	w.Advance(time.Second)
-	forecast, err := w.Runner().Forecast(w.t.Context(), list)
+	forecast, err := w.Runner().Forecast(w.t.Context(), list, w.Groups)
 	must(w.t, err)
 	return forecast
 }
@@ -47,15 +47,19 @@ func TestAForecastFollowsAHoldAndSparesWhatCannotBeListed(t *testing.T) {
 }
 
 // scanCounter counts the notes that scans yield.
+// scanCounter counts the entries that scans read from the sources' own namespaces.
 type scanCounter struct {
 	ledger.Ledger
-	notes int
+	entries int
 }
 
-func (c *scanCounter) ScanEntries(ctx context.Context, shelf ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+func (c *scanCounter) ScanEntries(ctx context.Context, namespace ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
 	return func(yield func(kv.Entry, error) bool) {
-		for note, err := range c.Ledger.ScanEntries(ctx, shelf, span) {
-			if c.notes++; !yield(note, err) {
+		for entry, err := range c.Ledger.ScanEntries(ctx, namespace, span) {
+			if namespace.Source != "" {
+				c.entries++
+			}
+			if !yield(entry, err) {
 				return
 			}
 		}
@@ -88,7 +92,7 @@ func TestADryRunSeesItsOwnWritesButKeepsAndCopiesNothing(t *testing.T) {
 	}
 	w.synced()
 
-	counter.notes = 0
+	counter.entries = 0
 	during = func(store kv.Store) {
 		for name, value := range map[string][]byte{"a": []byte("new"), "c": nil, "d": []byte("new"), "e": []byte("new")} {
 			put(store, name, value)
@@ -96,7 +100,7 @@ func TestADryRunSeesItsOwnWritesButKeepsAndCopiesNothing(t *testing.T) {
 		values, err := store.Get(t.Context(), "tree", "b", "c", "d")
 		must(t, err)
 		equal(t, "values", [3]any{string(values[0].Value), values[1].Value == nil, string(values[2].Value)}, [3]any{"old", true, "new"})
-		equal(t, "notes copied", counter.notes, 0)
+		equal(t, "entries copied", counter.entries, 0)
 		equal(t, "contents", contents(store), "a=new b=old d=new e=new f=old")
 	}
 	w.forecast()

@@ -263,11 +263,33 @@ func TestASourceThatIsNoLongerConfiguredDeniesUntilItIsPurged(t *testing.T) {
 	equal(t, "principals after the purge", w.principals(sam), sam)
 }
 
+// The later rules take hr/ from Sam, and open it/ to everyone.
+const (
+	earlierRules = `access: [{path: "hr/**", allow: [` + sam + `, ` + kim + `]}, {path: "it/**", allow: [` + sam + `]}]`
+	laterRules   = `access: [{path: "hr/**", allow: [` + kim + `]}, {path: "it/**", public: true}]`
+)
+
+func TestRulesOnlyNarrowWhenTheAddressChangesWithThem(t *testing.T) {
+	for name, pass := range passes {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, enginetest.NewBucket(), earlierRules)
+			w.fill("hr", 2)
+			w.fill("it", 1)
+			w.synced()
+			w.Configure("sources: [{name: docs, url: 'script://elsewhere', " + earlierRules + "}]")
+			equal(t, "changed by the address alone", pass(w).Permissions, 0)
+			w.Configure("sources: [{name: docs, url: 'script://elsewhere', " + laterRules + "}]")
+			equal(t, "narrowed", pass(w).Permissions, 2)
+			equal(t, "readers", w.readers(nth("hr", 0)), kim)
+			equal(t, "public", w.document(nth("it", 0)).ACL.Public, false)
+			w.Configure(enginetest.ScriptConfig(earlierRules))
+			equal(t, "restored", pass(w).Permissions, 2)
+		})
+	}
+}
+
 func TestRulesOnlyNarrowWhileASourceCannotBeOpened(t *testing.T) {
-	const (
-		before = `access: [{path: "hr/**", allow: [` + sam + `, ` + kim + `]}, {path: "it/**", allow: [` + sam + `]}]`
-		after  = `access: [{path: "hr/**", allow: [` + kim + `]}, {path: "it/**", public: true}]`
-	)
+	const before, after = earlierRules, laterRules
 	for name, pass := range passes {
 		for _, c := range []struct {
 			cause    error
@@ -279,9 +301,6 @@ func TestRulesOnlyNarrowWhileASourceCannotBeOpened(t *testing.T) {
 				w.fill("hr", 2)
 				w.fill("it", 1)
 				w.synced()
-				w.Configure("sources: [{name: docs, url: 'script://elsewhere', " + after + "}]")
-				equal(t, "changed by the rules of another place", pass(w).Permissions, 0)
-
 				w.Configure(enginetest.ScriptConfig(after))
 				w.Sources = enginetest.OpenFunc(func(context.Context, config.Source, source.Env) (source.Source, error) { return nil, c.cause })
 				equal(t, "narrowed", pass(w).Permissions, 2)

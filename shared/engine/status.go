@@ -126,7 +126,7 @@ func statusOf(ctx context.Context, p *parts, s state.State) (status Status, err 
 	status.diagnose(&s, overdue(p, &s), p.env.Now())
 	if doubts := doubtWarnings(p, &s); status.Health == Healthy && len(doubts) > 0 {
 		status.Health, status.Cause = Failing, doubts[0]
-		status.Next = "fix the source or the entry under groups that defines it, which status shows as failing too, and sync"
+		status.Next = "fix the source or the entry under groups that status shows as failing too. If there is none, spell the group in the letter case of its definition. Then sync"
 	}
 	if status.Health == Healthy && status.Configured && !p.policy.Settings.Typed && s.AccessOutdated(p.policy) {
 		status.Health, status.Cause = Backfilling, "its rules, patterns or groups have changed since it was last listed"

@@ -65,11 +65,9 @@ func (e *Engine) recordUnusable(ctx context.Context, p *parts, cause error, inPl
 	if standIn == nil {
 		return err
 	}
-	// Rules for a place known to be another say nothing of these documents.
-	rulesApply := !binding.IsMismatch(cause)
 	rulesChanged := s.PathHash != p.policy.PathHash && s.Narrowed != p.policy.PathHash
-	if rulesApply && rulesChanged || s.DoubtsChanged(p.policy, s.Applied) {
-		err = standIn.outage.Narrow(ctx, rulesApply)
+	if rulesChanged || s.DoubtsChanged(p.policy, s.Applied) {
+		err = standIn.outage.Narrow(ctx)
 	}
 	if s.NativeAccess && isMistake(cause) {
 		err = errors.Join(err, standIn.outage.RecordRefusal(ctx, s.Refused))

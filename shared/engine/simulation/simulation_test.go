@@ -46,6 +46,15 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	}
 }
 
+// These seeds once broke a promise, and are too rare for the usual run.
+func TestRareHistoriesStillHold(t *testing.T) {
+	for seed, what := range map[uint64]string{2835: "an older reading, in a pass begun by a clock that was ahead"} {
+		if r := run(t, seed, false, nil); r.violation != nil {
+			t.Errorf("seed %d (%s): %v", seed, what, r.violation)
+		}
+	}
+}
+
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*histories/10; seed++ {
 		if a, b := run(t, seed, true, nil).trace.String(), run(t, seed, true, nil).trace.String(); a != b {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
 	"github.com/tidemark-sync/tidemark/shared/config"
@@ -24,10 +25,15 @@ type graph struct {
 	inner, outer map[string][]string
 	// membersIn has, for each publisher, the groups that it lists as members.
 	membersIn map[string][]string
+	// lowerCased has the name of every published group, in lower case.
+	lowerCased map[string]bool
 }
 
 func newGraph() *graph {
-	return &graph{membersIn: map[string][]string{}, published: map[string]map[string]bool{}, inner: map[string][]string{}, outer: map[string][]string{}}
+	return &graph{
+		published: map[string]map[string]bool{}, inner: map[string][]string{}, outer: map[string][]string{},
+		membersIn: map[string][]string{}, lowerCased: map[string]bool{},
+	}
 }
 
 // loadGraph reads every publisher's file, unless each publisher has its groups to itself.
@@ -62,6 +68,7 @@ func (g *graph) add(publisher string, m access.Membership) {
 		g.published[publisher] = map[string]bool{}
 	}
 	g.published[publisher][m.Group] = len(m.Members) > 0
+	g.lowerCased[strings.ToLower(m.Group)] = true
 	for _, member := range m.Members {
 		if access.IsUser(member) {
 			continue
@@ -164,8 +171,16 @@ func (g *graph) toAsk(owner doubt.Owner) []string {
 // answered reports whether the sources have said who is in a group: one has
 // published members, or each that may define it has published it as empty.
 func (g *graph) answered(owners doubt.Owners, group string) bool {
+	if g.misspelt(group) {
+		return false
+	}
 	return g.filledBy(state.IsSource, group) ||
 		!slices.ContainsFunc(owners, func(owner doubt.Owner) bool { return !g.publishes(owner.Source, group) && owner.Owns(group) })
+}
+
+// misspelt reports whether a group is published only in another letter case. Denying it would keep no one out.
+func (g *graph) misspelt(group string) bool {
+	return g.lowerCased[strings.ToLower(group)] && !g.publishedBy(anyPublisher, group)
 }
 
 func (g *graph) publishedBy(chosen func(publisher string) bool, group string) bool {

@@ -36,6 +36,7 @@ type run struct {
 
 	// before is the source's state when the invocation began.
 	before state.State
+	began  time.Time
 	// accessOutdated says that rows which the listing does not reach need their access seen to.
 	accessOutdated bool
 	stop           deadline.Stop
@@ -60,7 +61,7 @@ func (l *Lister) newRun(s state.State, guard *doubt.Guard, stop deadline.Stop) *
 		resolver: l.Upstream.NewResolver(guard, stop),
 		mentions: &groups.Mentions{Env: l.Env, Owners: guard.Owners, NativeAccess: l.Upstream.Traits().NativeAccess},
 		before:   s, accessOutdated: s.AccessOutdated(l.Policy), stop: stop, claiming: make(chan struct{}, maxClaimers),
-		pass: s.Pass, saved: l.Env.Now(),
+		pass: s.Pass, began: l.Env.Now(), saved: l.Env.Now(),
 	}
 }
 
@@ -69,6 +70,8 @@ func (r *run) scopeChanged() bool { return r.before.ScopeHash != r.pass.ScopeHas
 func (r *run) newScan() decide.Scan {
 	scan := r.claims.NewScan(r.pass.Started, !r.pass.Full)
 	scan.Reindex = r.pass.Reindex
+	// The clock that began the pass may have been ahead of ours.
+	scan.ClockSkew += max(r.pass.Started.Sub(r.began), 0)
 	return scan
 }
 

@@ -55,9 +55,9 @@ func (g *Guard) closeAll(ctx context.Context) error {
 	return g.Claims.UpdateACLs(ctx, g.Env.AllRows(ctx), claims.EveryRow, claims.Close)
 }
 
-// Narrow shuts out the readers whom the doubts, and perhaps the rules, no longer admit.
+// Narrow shuts out the readers whom the rules and the doubts no longer admit.
 // It lets no one in, since there is no telling whether the address still names the same place.
-func (g *Guard) Narrow(ctx context.Context, byRules bool) error {
+func (g *Guard) Narrow(ctx context.Context) error {
 	s, err := g.States.Update(ctx, g.Env.Source, func(s *state.State) error {
 		s.ForgetOtherSettings(g.Policy)
 		if s.Pass != nil {
@@ -73,20 +73,14 @@ func (g *Guard) Narrow(ctx context.Context, byRules bool) error {
 		return err
 	}
 	err = g.Claims.UpdateACLs(ctx, g.Env.AllRows(ctx), claims.EveryRow, func(record *source.Record) policy.Grant {
-		acl := record.ACL
-		if byRules {
-			acl = access.Intersect(g.Policy.Reassess(record, s.NativeAccess).ACL, acl)
-		}
+		acl := access.Intersect(g.Policy.Reassess(record, s.NativeAccess).ACL, record.ACL)
 		return guard.Narrow(policy.Fingerprinted(acl))
 	})
 	if err != nil {
 		return err
 	}
 	_, err = g.States.Update(ctx, g.Env.Source, func(next *state.State) error {
-		next.Applied = s.Control.Doubts.Serials
-		if byRules {
-			next.Narrowed = g.Policy.PathHash
-		}
+		next.Applied, next.Narrowed = s.Control.Doubts.Serials, g.Policy.PathHash
 		return nil
 	})
 	return err

@@ -1,4 +1,4 @@
-// Package overlay lets a check or a dry run call the sources without leaving a trace in the ledger.
+// Package overlay lets a check or a dry run call the sources without leaving a trace.
 package overlay
 
 import (
