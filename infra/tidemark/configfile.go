@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -73,7 +74,9 @@ func (f *configFile) read() (*config.Config, error) {
 			return nil, usagef("%s would not be read: rename it to %s, or give it with --config", misnamed, f.path)
 		}
 	}
-	return &config.Config{Corpus: config.DefaultCorpus}, nil
+	// The file may be written while a folder that holds it is being synced.
+	absolute, err := filepath.Abs(f.path)
+	return &config.Config{Corpus: config.DefaultCorpus, File: absolute}, err
 }
 
 // readSettled waits until the file has been saved in full, and reads it.

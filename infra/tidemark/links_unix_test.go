@@ -111,3 +111,20 @@ func TestALinkDoesNotPublishWhatIsLeftOut(t *testing.T) {
 		"public/pipe":             "a pipe",
 	})
 }
+
+func TestALinkDoesNotPublishTheConfigurationOrAGroupsFile(t *testing.T) {
+	u := newUser(t)
+	u.writeAll("a.md")
+	u.write("docs/etc/real.yaml", `groups: [{url: ./people.csv}]
+sources: [{name: docs, url: ./docs, `+allPublic+`}]`)
+	u.write("docs/etc/export.csv", annInHR)
+	u.symlink("../tidemark.yaml", "docs/etc/real.yaml")
+	u.symlink("../people.csv", "docs/etc/export.csv")
+	u.symlink("copy.csv", "etc/export.csv")
+	u.symlink("shortcut", "etc")
+	u.run(0, "sync")
+	u.holdsPaths("a.md")
+	u.explainsLeavingOut(map[string]string{
+		"etc/real.yaml": configuration, "shortcut/real.yaml": configuration, "etc/export.csv": groupsFile, "copy.csv": groupsFile,
+	})
+}

@@ -14,8 +14,13 @@ func (w *workspace) configure(loaded *config.Config, err error) {
 		err = w.validate(loaded)
 	}
 	if w.invalid = err; err == nil {
-		w.config, w.options.Config = loaded, loaded
+		w.use(loaded)
 	}
+}
+
+// use makes the engines that follow work under a configuration.
+func (w *workspace) use(loaded *config.Config) {
+	w.config, w.options.Config, w.options.Sources = loaded, loaded, w.sources.For(loaded)
 }
 
 // reload reads the file again if it has changed. Nothing else may use the

@@ -66,8 +66,8 @@ func (a *app) open(ctx context.Context) (w *workspace, err error) {
 	if err != nil {
 		return nil, err
 	}
-	w.options.Config, w.options.Log = w.config, a.log
-	w.options.Sources, w.options.GroupSources = w.sources, w.sources
+	w.use(w.config)
+	w.options.Log, w.options.GroupSources = a.log, w.sources
 	return w, nil
 }
 

@@ -20,6 +20,8 @@ type Config struct {
 	Revision string
 	// Dir is what relative paths are relative to.
 	Dir string
+	// File is the absolute path that it is read from, if there is one.
+	File string
 }
 
 // Source is one entry under sources.

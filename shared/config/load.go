@@ -31,11 +31,16 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, file.errorf(0, "the configuration cannot be read: %w", err)
 	}
-	dir, err := filepath.Abs(filepath.Dir(path))
+	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, file.errorf(0, "%w", err)
 	}
-	return file.parse(data, dir)
+	config, err := file.parse(data, filepath.Dir(absolute))
+	if err != nil {
+		return nil, err
+	}
+	config.File = absolute
+	return config, nil
 }
 
 func readBounded(path string) ([]byte, error) {

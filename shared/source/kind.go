@@ -14,6 +14,8 @@ type Kind struct {
 	Claims func(address string) bool
 	// HasGroups says that its sources are each a [GroupReader].
 	HasGroups bool
+	// MayHoldOwnFiles says that a configuration or a groups file can lie at such an address. See Env.OwnFiles.
+	MayHoldOwnFiles bool
 	// Options returns a pointer to a fresh struct whose `yaml` tags are the
 	// fields that this kind adds to the configuration.
 	Options func() Opener
@@ -37,6 +39,8 @@ type Env struct {
 	// Output is the local folder or s3:// prefix that Tidemark writes to. A
 	// source leaves it out or refuses to open.
 	Output string
+	// OwnFiles have addresses of the source's kind. It leaves out those that lie in it, whatever Includes says.
+	OwnFiles []OwnFile
 	// Overlap is how far behind its mark a listing starts.
 	Overlap time.Duration
 	// MaxSize is the largest body wanted. The engine enforces it; a source that
@@ -51,6 +55,13 @@ type Env struct {
 	Gate     Gate
 	// Store keeps the source's own state, such as a folder tree. Only ListKeys may write to it.
 	Store kv.Store
+}
+
+// OwnFile is a file that configures Tidemark. It may hold secrets or people's names, so it is never a document.
+type OwnFile struct {
+	Address string
+	// Reason is for a Record's LeftOut.
+	Reason string
 }
 
 // Gate is the source's rate budget. Every request passes it, retries included.

@@ -20,6 +20,8 @@ var Kind = source.Kind{
 	Name:    "folder",
 	Claims:  func(address string) bool { return isFileURL(address) || !strings.Contains(address, "://") },
 	Options: func() source.Opener { return &Options{} },
+
+	MayHoldOwnFiles: true,
 }
 
 // Options are a folder's own fields in the configuration.
@@ -33,12 +35,9 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 	if strings.Contains(env.Output, "://") {
 		return nil, errors.New("the url is read as a folder, and a stack has no folders: for a bucket, begin it with s3://")
 	}
-	path, err := pathOf(env.Address)
+	path, err := Path(env.Address, env.Dir)
 	if err != nil {
 		return nil, err
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(env.Dir, path)
 	}
 	files := newTree(env, o.GitIgnore == nil || *o.GitIgnore)
 	if files.root, err = realPath(path); err != nil {
@@ -51,6 +50,9 @@ func (o *Options) Open(_ context.Context, env source.Env) (source.Source, error)
 		if err := files.separateOutput(); err != nil {
 			return nil, err
 		}
+	}
+	if err := files.leaveOutOwn(env.OwnFiles, env.Dir); err != nil {
+		return nil, err
 	}
 	return newSource(files, env.Gate), nil
 }

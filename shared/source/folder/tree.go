@@ -26,6 +26,7 @@ const separator = string(filepath.Separator)
 type tree struct {
 	// root and output are absolute and free of links. Output is empty unless it is under root.
 	root, output string
+	own          []ownFile
 	// excludes spares a listing the folders that are not wanted. Their files can still be looked up.
 	excludes func(path string) bool
 	// includes takes what git ignores.
@@ -167,9 +168,11 @@ func (t *tree) entry(parent node, name string) (found node, err error) {
 	if found.info, err = os.Lstat(found.path); err != nil {
 		return node{}, err
 	}
-	switch mode := found.info.Mode(); {
+	switch mode, own := found.info.Mode(), t.whyOwn(found.path); {
 	case t.isOutput(found.path):
 		err = &leftOut{reason: "it is Tidemark's output folder"}
+	case own != "" && !mode.IsDir():
+		err = &leftOut{reason: own}
 	case mode.IsRegular():
 		_, err = t.admit(parent.ignores, found.path, false)
 	case mode.IsDir():

@@ -17,6 +17,8 @@ import (
 type Registry struct {
 	kinds   []source.Kind
 	secrets *secret.Resolver
+	// written are the configuration's own files, with the secrets in their addresses unresolved.
+	written []source.OwnFile
 }
 
 // New returns a Registry of every kind of source.
@@ -25,7 +27,7 @@ func New(secrets *secret.Resolver) *Registry { return &Registry{kinds: kinds, se
 // Redact masks the secrets of every source opened so far.
 func (r *Registry) Redact(text string) string { return r.secrets.Redact(text) }
 
-// Open reads a source's secrets afresh, sets env.Address and opens the source.
+// Open reads a source's secrets afresh, sets env.Address and env.OwnFiles, and opens the source.
 // Its errors are redacted. They are *config.Error, unless a secret store could
 // not be reached or ctx ended.
 func (r *Registry) Open(ctx context.Context, entry config.Source, env source.Env) (source.Source, error) {
@@ -48,6 +50,9 @@ func (r *Registry) open(ctx context.Context, entry config.Source, env source.Env
 	r.secrets.RememberPasswords(env.Address)
 	kind, err := r.kindOf(env.Address)
 	if err != nil {
+		return nil, err
+	}
+	if env.OwnFiles, err = r.ownFiles(ctx, kind); err != nil {
 		return nil, err
 	}
 	options := kind.Options()

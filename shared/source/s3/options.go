@@ -30,6 +30,8 @@ var Kind = source.Kind{
 	Name:    "s3",
 	Claims:  hasScheme,
 	Options: func() source.Opener { return &Options{} },
+
+	MayHoldOwnFiles: true,
 }
 
 // Options are all optional: the usual AWS settings fill in for them.
@@ -100,7 +102,7 @@ func (o *Options) Open(ctx context.Context, env source.Env) (source.Source, erro
 		return nil, err
 	}
 	src := newSource(bucket, *o, settings, host)
-	src.excludes = env.Excludes
+	src.excludes, src.own = env.Excludes, ownObjects(env.OwnFiles, where.bucket)
 	return src, nil
 }
 

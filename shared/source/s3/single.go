@@ -19,7 +19,7 @@ type Object struct {
 
 // OpenObject is Open for an address that names an object. The caller closes it.
 func (o *Options) OpenObject(ctx context.Context, address string) (*Object, error) {
-	name, key, _ := strings.Cut(address[min(len(scheme), len(address)):], "/")
+	name, key := splitObject(address)
 	if !hasScheme(address) || key == "" || strings.HasSuffix(key, "/") {
 		return nil, errors.New("the url must name one object, as in s3://BUCKET/people.csv")
 	}
@@ -28,6 +28,22 @@ func (o *Options) OpenObject(ctx context.Context, address string) (*Object, erro
 		return nil, err
 	}
 	return &Object{bucket: bucket.(*Source), key: key}, nil
+}
+
+func splitObject(address string) (bucket, key string) {
+	bucket, key, _ = strings.Cut(address[min(len(scheme), len(address)):], "/")
+	return bucket, key
+}
+
+// ownObjects goes by the bucket's name alone, since one store can have several endpoints.
+func ownObjects(files []source.OwnFile, bucket string) map[string]string {
+	reasons := map[string]string{}
+	for _, file := range files {
+		if name, key := splitObject(file.Address); name == bucket {
+			reasons[key] = file.Reason
+		}
+	}
+	return reasons
 }
 
 // Read returns the object's bytes, which fail rather than end early.

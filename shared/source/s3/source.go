@@ -21,6 +21,8 @@ type Source struct {
 	pageSize int
 	// excludes may be nil.
 	excludes func(path string) bool
+	// own has the reasons to leave out Tidemark's own objects, by their keys in the bucket.
+	own map[string]string
 	// keyPrefix and urlPrefix go before an object's key.
 	keyPrefix, urlPrefix string
 	probing              sync.Mutex
@@ -81,6 +83,7 @@ func (s *Source) record(object, etag string, size int64, modified time.Time) sou
 		Path:      text[len(s.keyPrefix)+len(s.prefix) : keyLength],
 		URL:       text[keyLength:],
 		Size:      size,
+		LeftOut:   s.own[object],
 		// Some listings have milliseconds, and no header has.
 		Modified: time.Unix(modified.Unix(), 0).UTC(),
 	}

@@ -101,7 +101,7 @@ func New(ctx context.Context, role Role, logs io.Writer) (*Function, error) {
 		return nil, err
 	}
 	options := f.stack.Options(settings)
-	options.Config, options.Sources, options.Log, options.Observe = f.config, sources, f.log, f.tally.add
+	options.Config, options.Sources, options.Log, options.Observe = f.config, sources.For(f.config), f.log, f.tally.add
 	options.GroupSources = sources
 	f.engine, f.queues, f.perform = engine.New(options), sqs.NewFromConfig(settings), f.runTasks
 	if role.Name != Deliverer.Name {
