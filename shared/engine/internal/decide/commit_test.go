@@ -41,9 +41,11 @@ func TestCommit(t *testing.T) {
 	}{
 		{"publishing commits the new state and drops the claim", download, published(edit), nil, published(updated)},
 		{"a claim made meanwhile stands", download, published(edit), newerClaim, published(updated, newerClaim)},
+		{"a claim withdrawn meanwhile stays withdrawn", download, published(edit), func(r *ledger.Row) { r.Claim = nil }, published(updated)},
 		{"an absence found meanwhile stands", download, published(edit), missing(during), published(updated, missing(during))},
 		{"so does one that was found again", download, published(edit, missing(earlier)), missing(during), published(updated, missing(during))},
 		{"so does one that was reported meanwhile", download, published(edit, missing(earlier)), reported(earlier), published(updated, reported(earlier))},
+		{"one that ended meanwhile stays ended", download, published(edit, missing(earlier)), func(r *ledger.Row) { r.Absence = nil }, published(updated)},
 		{"a download disproves an earlier absence", download, published(edit, missing(earlier)), nil, published(updated)},
 		{"publishing without one does not", Attempt{Action: Publish, Next: published(narrowed).Committed}, published(edit, missing(earlier)), nil, published(narrowed, missing(earlier))},
 

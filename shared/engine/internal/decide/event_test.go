@@ -34,6 +34,7 @@ func TestForesee(t *testing.T) {
 		want    change.Type
 	}{
 		{"an unchanged document has no event", listed(document(), published()), nil, ""},
+		{"nor has one whose edit was undone in time", listed(document(), published(claimed(document(edited)))), nil, ""},
 		{"a new key is created", listed(document(), unpublished()), nil, change.Created},
 		{"another item under the same key is created", listed(document(recreated), published()), nil, change.Created},
 		{"an edit is updated, whatever else changed", listed(document(edited, moved, restricted), published()), nil, change.Updated},

@@ -127,6 +127,7 @@ func TestPassOutdated(t *testing.T) {
 		{name: "also after two failures", trigger: Schedule, failures: 2},
 		{name: "the third restarts it", trigger: Schedule, failures: 3, want: true},
 		{name: "and the new pass is resumed in turn", trigger: Schedule, failures: 4},
+		{name: "a reindex goes on however often it fails", change: func(s *state.State) { s.Pass.Request = reindex }, trigger: Schedule, failures: 3},
 		{name: "a reindex is not done twice", change: func(s *state.State) { s.Pass.Request, s.Wanted = reindex, &state.Request{} }, trigger: Command, ordered: true},
 		{name: "unless it is asked for twice", change: func(s *state.State) { s.Pass.Request, s.Wanted = reindex, &reindex }, want: true},
 	} {

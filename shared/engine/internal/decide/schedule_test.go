@@ -57,6 +57,7 @@ func TestPassDue(t *testing.T) {
 		{"one that is a little ahead is believed", changes{triggered(-time.Minute)}, nil},
 
 		{"after a week the pass is a sweep", changes{triggered(time.Hour), sweepIsDue}, sweep},
+		{"also if an ordinary pass is under way", changes{triggered(time.Hour), sweepIsDue, late(0)}, sweep},
 		{"a sweep waits for the next pass", changes{sweepIsDue}, nil},
 		{"one under way is not asked for again", changes{triggered(time.Hour), sweepIsDue, func(s *state.State) { s.Pass = &state.Pass{Request: state.Request{Sweep: true}} }}, list},
 

@@ -118,6 +118,7 @@ func TestClaimCovers(t *testing.T) {
 		{"a partial record is not covered by a whole one", listed(document(partial), published(same)), false},
 		{"unread access is not covered by access that was read", accessUnread(listed(document(), published(same))), false},
 		{"a key that returns needs its absence cleared", listed(document(), published(same, missing(earlier))), false},
+		{"so does one whose claim is failing", listed(document(), published(same, failing, missing(earlier))), false},
 		{"an evicted document is not claimed by every pass", listed(document(), published(same, evicted, missing(earlier))), true},
 		{"a document without a marker is covered until it is read", listed(document(unmarked), published(claimed(document(unmarked)))), true},
 		{"but not by a read that has begun", listed(document(unmarked), published(claimed(document(unmarked)), leased)), false},
@@ -214,7 +215,8 @@ func TestApplyAClaim(t *testing.T) {
 		{"a look-up that is owed outlives its claim", native, listed(document(moved), published(claimed(document()), duringScan, outdated)), ledger.Claim{MayBeOutdated: true}},
 		{"access from before the scan needs no look-up", native, listed(document(restricted), published(writtenJustBefore)), ledger.Claim{}},
 		{"nor does access that is the same", native, listed(document(moved), published(claimed(document()), duringScan)), ledger.Claim{}},
-		{"nor does access from rules", Scan{}, listed(document(restricted), published(justWritten)), ledger.Claim{}},
+		{"a claim to publish again is no rival", native, listed(document(), published(claimed(nil), duringScan)), ledger.Claim{}},
+		{"access from rules needs no look-up", Scan{}, listed(document(restricted), published(justWritten)), ledger.Claim{}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.scan.Started = started
@@ -263,6 +265,7 @@ func TestClaimWithAccess(t *testing.T) {
 		{"the new access is not looked up again", published(claimed(unresolved)), last, hr, &ledger.Claim{At: earlier, Record: document(restricted)}},
 		{"it does not wait for a back-off or a backfill", published(claimed(document()), failing, inBackfill), last, hr, &ledger.Claim{At: earlier, Record: document(restricted)}},
 		{"a document that nobody can read yet stays in the backfill", unpublished(claimed(document()), inBackfill), nil, hr, &ledger.Claim{At: earlier, Record: document(restricted), Backfill: true}},
+		{"a live change does not join it", unpublished(claimed(document())), nil, hr, &ledger.Claim{At: earlier, Record: document(restricted)}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			claim, differs := ClaimWithAccess(&c.row, c.last, func(*catalog.Record) policy.Grant { return policy.Fingerprinted(c.acl) })
