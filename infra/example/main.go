@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
@@ -20,10 +21,30 @@ import (
 func main() {
 	out := flag.String("out", ".tidemark", "the output folder of tidemark sync")
 	user := flag.String("as", "", "the `user` who asks; without one, only public documents are found")
-	flag.Parse()
-	if err := run(context.Background(), *out, *user, flag.Args(), os.Stdout); err != nil {
+	words, err := parseAnywhere(flag.CommandLine, os.Args[1:])
+	if err == nil {
+		err = run(context.Background(), *out, *user, words, os.Stdout)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "example:", err)
 		os.Exit(1)
+	}
+}
+
+// parseAnywhere returns the words among args. Unlike [flag.Parse], it also takes flags after a word, until --.
+func parseAnywhere(flags *flag.FlagSet, args []string) (words []string, _ error) {
+	var literal []string
+	if i := slices.Index(args, "--"); i >= 0 {
+		args, literal = args[:i], args[i+1:]
+	}
+	for {
+		if err := flags.Parse(args); err != nil {
+			return nil, err
+		}
+		if flags.NArg() == 0 {
+			return append(words, literal...), nil
+		}
+		words, args = append(words, flags.Arg(0)), flags.Args()[1:]
 	}
 }
 

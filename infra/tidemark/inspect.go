@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-sync/tidemark/shared/access"
+	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 )
 
@@ -45,7 +47,7 @@ func (w *workspace) inspect(ctx context.Context, text string) error {
 		return err
 	}
 	found := []engine.Inspection{}
-	missing := fmt.Errorf("neither the ledger nor a source knows %q; keys and IDs are in the feed's events", text)
+	missing := fmt.Errorf("no document %q; give its path below the source, such as hr/pay.md, or its key or ID", text)
 	for _, s := range statuses {
 		key, inside := keyOfFile(s.Place, text)
 		if !inside {
@@ -64,6 +66,9 @@ func (w *workspace) inspect(ctx context.Context, text string) error {
 		if found, err = e.Inspect(ctx, text); err != nil {
 			return err
 		}
+	}
+	for i := range found {
+		found[i].Why = w.pasteable(found[i].Why)
 	}
 	err = w.answer(map[string][]engine.Inspection{"documents": found}, func() {
 		for _, document := range found {
@@ -92,28 +97,57 @@ func keyOfFile(place, file string) (key string, inside bool) {
 	return "file:" + filepath.ToSlash(path), err == nil && filepath.IsLocal(path)
 }
 
-func (a *app) sayDocument(d engine.Inspection) {
+func (w *workspace) sayDocument(d engine.Inspection) {
 	where := "not in the corpus"
 	if d.InCorpus {
 		where = "in the corpus"
 	}
-	a.say("%s: %s", d.Key, where)
-	a.sayField("why", d.Why)
-	a.sayField("source", d.Source)
-	a.sayField("id", d.ID)
+	w.say("%s: %s", d.Key, where)
+	w.sayField("why", d.Why)
+	w.sayField("source", d.Source)
+	w.sayField("id", d.ID)
 	if event := d.Event; event != nil {
-		a.sayField("last event", fmt.Sprintf("%s, version %d", event.Type, event.Version))
+		w.sayField("last event", fmt.Sprintf("%s, version %d", event.Type, event.Version))
 		if event.Content != nil {
-			a.sayField("path", event.Path)
-			a.sayField("body", fmt.Sprintf("%s (%s)", event.Content.Location, count(event.Content.Size, "byte")))
-			a.sayField("readers", describeACL(event.ACL))
+			w.sayField("path", event.Path)
+			w.sayField("body", fmt.Sprintf("%s (%s)", event.Content.Location, count(event.Content.Size, "byte")))
+			w.sayField("readers", describeACL(event.ACL))
 		}
 	}
-	if len(d.Rules) > 0 {
-		a.sayField("rules", strings.Join(d.Rules, "  "))
+	var rules []config.Rule
+	if i := w.indexOf(d.Source); i >= 0 {
+		rules = w.config.Sources[i].Access
 	}
-	if len(d.Overruled) > 0 {
-		a.sayField("overruled", strings.Join(d.Overruled, "  "))
+	granting, denying, overruled := sortRules(d, rules)
+	w.sayPatterns("rules", granting)
+	w.sayPatterns("denied by", denying)
+	w.sayPatterns("overruled", overruled)
+}
+
+// sortRules tells the patterns that give a document readers from those that take
+// some away, and from those that match it to no effect.
+func sortRules(d engine.Inspection, rules []config.Rule) (granting, denying, overruled []string) {
+	for _, pattern := range d.Rules {
+		var grants, denies bool
+		for _, rule := range rules {
+			if cmp.Or(rule.Typed, rule.Path) == pattern {
+				grants, denies = grants || rule.Public || len(rule.Allow) > 0, denies || len(rule.Deny) > 0
+			}
+		}
+		if denies {
+			denying = append(denying, pattern)
+		}
+		if !denies || grants && !slices.Contains(d.Overruled, pattern) {
+			granting = append(granting, pattern)
+		}
+	}
+	overruled = slices.DeleteFunc(slices.Clone(d.Overruled), func(pattern string) bool { return slices.Contains(d.Rules, pattern) })
+	return granting, denying, overruled
+}
+
+func (a *app) sayPatterns(name string, patterns []string) {
+	if len(patterns) > 0 {
+		a.sayField(name, strings.Join(patterns, "  "))
 	}
 }
 
@@ -125,10 +159,10 @@ func describeACL(acl *access.ACL) string {
 	if acl.Public {
 		readers = "everyone"
 	} else if readers == "" {
-		readers = "no one"
+		return "no one"
 	}
 	if len(acl.Deny) > 0 {
-		readers += ", except " + strings.Join(acl.Deny, ", ")
+		readers += "; denied: " + strings.Join(acl.Deny, ", ")
 	}
 	return readers
 }

@@ -126,9 +126,9 @@ func TestACheckoutLeavesOutWhatGitIgnores(t *testing.T) {
 	u.run(0, "sync", "--json").counts(engine.Counts{Listed: 5, Skipped: 4, Fetched: 1, Created: 1})
 	u.holdsPaths("README.md")
 	u.explainsLeavingOut(map[string]string{
-		"prod.env":                     `git ignores it, by line 1 of ".gitignore"`,
-		"docs/node_modules":            `git ignores it, by line 2`,
-		"docs/node_modules/a/index.js": `it is in "node_modules/"`,
+		"prod.env":                     `left out because it is ignored by git (line 1 of ".gitignore")`,
+		"docs/node_modules":            `ignored by git (line 2`,
+		"docs/node_modules/a/index.js": `left out because it is in "node_modules/", which is ignored by git (line 2 of ".gitignore")`,
 	})
 
 	u.write("tidemark.yaml", `sources: [{name: docs, url: ./docs, include: ["**", "node_modules/a/*.md"]}]`)

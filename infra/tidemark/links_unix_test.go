@@ -57,7 +57,7 @@ func TestALinkGivesAFileNoFurtherReaders(t *testing.T) {
 	u.run(0, "sync")
 	u.admits(map[string]string{
 		"hr/pay.txt": "group:hr", "public/shortcut/pay.txt": "group:hr", "public/pay.txt": "group:hr", "public/chain.txt": "group:hr",
-		"board/minutes.txt": "everyone, except group:interns", "public/minutes.txt": "everyone, except group:interns",
+		"board/minutes.txt": "everyone; denied: group:interns", "public/minutes.txt": "everyone; denied: group:interns",
 		"unruled/a.txt": "unknown, so no one", "public/a.txt": "unknown, so no one",
 		"open/menu.txt": "everyone", "hr/menu.txt": "group:hr", "public/shortcut/menu.txt": "everyone",
 	})
@@ -81,7 +81,7 @@ func TestAFolderThatBecomesALinkLosesItsReaders(t *testing.T) {
 
 	u.write("tidemark.yaml", linkRules+`      - {path: "hr/pay.txt", deny: ["group:interns"]}`)
 	u.run(0, "sync").says("0 fetched")
-	u.admits(map[string]string{"public/team/pay.txt": "group:hr, except group:interns", "hr/pay.txt": "group:hr, except group:interns"})
+	u.admits(map[string]string{"public/team/pay.txt": "group:hr; denied: group:interns", "hr/pay.txt": "group:hr; denied: group:interns"})
 }
 
 func TestALinkDoesNotPublishWhatIsLeftOut(t *testing.T) {
@@ -103,9 +103,9 @@ func TestALinkDoesNotPublishWhatIsLeftOut(t *testing.T) {
 	u.holdsPaths("public/a.md")
 	u.explainsLeavingOut(map[string]string{
 		"public/shortcut/pay.txt": "exclude pattern",
-		"public/pay.txt":          "exclude pattern",
+		"public/pay.txt":          `left out because it links to "hr/pay.txt", which matches an exclude pattern`,
 		"public/config":           "version control",
-		"public/settings":         "git ignores it",
+		"public/settings":         "ignored by git",
 		"public/outside.md":       "leads out of the source",
 		"public/dangling":         "leads nowhere",
 		"public/pipe":             "a pipe",

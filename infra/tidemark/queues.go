@@ -37,7 +37,7 @@ func (w *workspace) queueStatus(ctx context.Context) []queueStatus {
 	dead := queueStatus{Name: "dead letters", Messages: backlog.Messages, OldestSeconds: int64(backlog.Oldest.Seconds())}
 	if backlog.Messages > 0 {
 		dead.Cause = "the functions gave up on some work"
-		dead.Next = "their logs say why; put that right and run `tidemark retry --stack " + w.stackName + "`"
+		dead.Next = "fix the error in their logs, then run `tidemark retry --stack " + w.stackName + "`"
 	} else if err != nil {
 		dead.Cause, dead.Next = err.Error(), permit
 	}

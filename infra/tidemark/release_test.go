@@ -101,7 +101,7 @@ func TestOutputOfEveryReleaseOpens(t *testing.T) {
 			written := u.holds(keptBodies)
 
 			u.run(exitDone, "status").says("docs: failing", "failing.txt", "AccessDenied", "emptied: held", "target webhook")
-			u.run(exitDone, "inspect", "kept.txt").says("kept.txt: in the corpus", "group:staff, except user:sam@example.com")
+			u.run(exitDone, "inspect", "kept.txt").says("kept.txt: in the corpus", "group:staff; denied: user:sam@example.com")
 			u.run(exitDone, "inspect", "deleted.txt").says("not in the corpus", "last event    deleted")
 
 			// Before any sweep, which would drop tombstones as old as these may be.

@@ -108,7 +108,7 @@ func (a *app) conclude(result summary, deliveryErr error) error {
 		}
 	}
 	if refused == len(result.Sources) {
-		return errors.Join(failures...)
+		return errors.Join(errors.Join(failures...), deliveryErr)
 	}
 	if deliveryErr != nil {
 		result.Error = a.explain(deliveryErr)
@@ -143,8 +143,12 @@ func (a *app) saySummary(result summary) {
 		for _, change := range r.Changes {
 			a.say("%-11s  %s", change.Type, label(change.Path, change.Key))
 			if readers := change.Readers; readers != nil {
-				a.say("%-11s    was: %s", "", describeACL(readers.Old))
-				a.say("%-11s    now: %s", "", describeACL(readers.New))
+				was, now := describeACL(readers.Old), describeACL(readers.New)
+				if was == now {
+					now += " (same readers)"
+				}
+				a.say("%-11s    was: %s", "", was)
+				a.say("%-11s    now: %s", "", now)
 			}
 		}
 		if more := r.Events() - int64(len(r.Changes)); result.DryRun && more > 0 {

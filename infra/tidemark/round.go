@@ -143,7 +143,10 @@ func (r *round) logGroups(ctx context.Context, err error) {
 }
 
 func (r *round) refreshGroups(ctx context.Context) error {
-	_ = r.syncGroups(ctx) // It logs what fails.
+	err := r.syncGroups(ctx)
+	if err != nil && ctx.Err() == nil {
+		r.log.Error("not all groups could be read", "error", err)
+	}
 	r.woken.Clear()
 	return cmp.Or(ctx.Err(), r.wakeBehind(ctx))
 }

@@ -83,7 +83,7 @@ func (w *workspace) showStatus(ctx context.Context, args []string) (err error) {
 			w.saySource(s)
 		}
 		for _, g := range o.Groups {
-			w.say("groups from %s: %s", g.Name, g.Health)
+			w.say("groups in %s: %s", g.Name, g.Health)
 			w.sayRemedy(g.Cause, g.Next)
 			w.sayField("defines", count(int64(g.Groups), "group"))
 			w.sayField("last success", ago(g.LastSuccess))

@@ -160,16 +160,15 @@ func (w *workspace) syncChosen(message queue.Message) attempt {
 }
 
 // syncGroups comes before the sources, so that no document is published before a
-// group that it denies. Its failure stops no source, so it is logged at once and is never bad usage.
+// group that it denies. Its failure stops no source, so it is never bad usage.
 func (w *workspace) syncGroups(ctx context.Context) error {
 	runner := w.runner(nil)
 	defer runner.Close()
 	err := runner.SyncGroups(ctx)
-	if err == nil || ctx.Err() != nil {
-		return err
+	if statusOf(err) == exitUsage {
+		return errors.New(err.Error())
 	}
-	w.log.Error("not all groups could be read", "error", err)
-	return errors.New(err.Error())
+	return err
 }
 
 // syncBehind lists again the chosen sources whose readers have changed with the groups that a later source published.

@@ -54,7 +54,7 @@ func (o origin) readGroups(entries []node) ([]GroupSource, error) {
 		sources = append(sources, source)
 	}
 	if written := inline.Memberships(); len(written) > 0 {
-		sources = slices.Insert(sources, 0, GroupSource{Name: InlineGroups, Label: "in the configuration", Inline: written})
+		sources = slices.Insert(sources, 0, GroupSource{Name: InlineGroups, Label: "the configuration", Inline: written})
 	}
 	return sources, nil
 }

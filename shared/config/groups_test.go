@@ -28,7 +28,7 @@ func TestGroups(t *testing.T) {
 		`{url: "s3://key:hunter2@hr/people.csv", region: eu-west-1}`,
 	)).Groups
 	want := []config.GroupSource{
-		{Name: "@inline", Label: "in the configuration", Inline: []access.Membership{
+		{Name: "@inline", Label: "the configuration", Inline: []access.Membership{
 			{Group: "group:Alumni", Members: []string{}},
 			{Group: "group:hr", Members: []string{"group:payroll", "user:ann@example.com", "user:bo@example.com", "user:cy"}},
 		}},

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
@@ -27,8 +29,9 @@ func (e *Engine) checkRules(ctx context.Context, p *parts) (advice []string, err
 	if !complete {
 		among = fmt.Sprintf("none of the first %d documents", searched)
 	}
-	for _, pattern := range unmatched {
-		advice = append(advice, fmt.Sprintf("the access rule for %q matches %s; a pattern starts below the source's url, and letter case counts", pattern, among))
+	for _, rule := range unmatched {
+		cause := cmp.Or(rule.leftOut, "a pattern starts below the source's url, and letter case counts")
+		advice = append(advice, fmt.Sprintf("the access rule for %q matches %s; %s", rule.pattern, among, cause))
 	}
 	undefined, err := e.undefinedGroups(ctx, p)
 	for _, group := range undefined {
@@ -37,11 +40,20 @@ func (e *Engine) checkRules(ctx context.Context, p *parts) (advice []string, err
 	return advice, err
 }
 
+// unmatchedRule has matched no wanted document.
+type unmatchedRule struct {
+	pattern string
+	// leftOut tells of something unwanted that it would have applied to, if there is such.
+	leftOut string
+}
+
 // unmatchedRules lists until every rule has matched a wanted document.
-func unmatchedRules(ctx context.Context, p *parts) (patterns []string, searched int, complete bool, _ error) {
-	patterns = slices.Clone(p.policy.Rules.Patterns())
+func unmatchedRules(ctx context.Context, p *parts) (rules []unmatchedRule, searched int, complete bool, _ error) {
+	for _, pattern := range p.policy.Rules.Patterns() {
+		rules = append(rules, unmatchedRule{pattern: pattern})
+	}
 	var request source.ListRequest
-	for pages, started := 0, time.Now(); len(patterns) > 0 && pages < maxRulePages && time.Since(started) < maxRuleSearch; pages++ {
+	for pages, started := 0, time.Now(); len(rules) > 0 && pages < maxRulePages && time.Since(started) < maxRuleSearch; pages++ {
 		page, err := p.upstream.List(ctx, request)
 		if _, throttled := errclass.ThrottledFor(err); throttled {
 			break
@@ -51,15 +63,32 @@ func unmatchedRules(ctx context.Context, p *parts) (patterns []string, searched 
 		for i := range page.Records {
 			if record := &page.Records[i]; p.policy.Wants(record) {
 				matched := p.policy.Rules.Decide(record.Path).Matched
-				patterns = slices.DeleteFunc(patterns, func(pattern string) bool { return slices.Contains(matched, pattern) })
+				rules = slices.DeleteFunc(rules, func(rule unmatchedRule) bool { return slices.Contains(matched, rule.pattern) })
 				searched++
+			} else {
+				explainByLeftOut(rules, p.policy, record)
 			}
 		}
 		if request.Cursor = page.Cursor; page.Cursor == "" {
-			return patterns, searched, true, nil
+			return rules, searched, true, nil
 		}
 	}
-	return patterns, searched, false, nil
+	return rules, searched, false, nil
+}
+
+// explainByLeftOut gives an unwanted record as the cause to the rules that match it, or that lie in it if it is a folder.
+func explainByLeftOut(rules []unmatchedRule, p *policy.Policy, record *source.Record) {
+	objection := p.Objection(record)
+	if objection == nil {
+		return
+	}
+	matched := p.Rules.Decide(record.Path).Matched
+	for i, rule := range rules {
+		inside := strings.HasSuffix(record.Path, "/") && strings.HasPrefix(rule.pattern, record.Path)
+		if rule.leftOut == "" && (inside || slices.Contains(matched, rule.pattern)) {
+			rules[i].leftOut = fmt.Sprintf("%q is left out because %s", record.Path, objection)
+		}
+	}
 }
 
 // undefinedGroups returns the groups in the rules that no entry has and no source may have.

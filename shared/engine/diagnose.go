@@ -86,7 +86,7 @@ func doubtWarnings(p *parts, s *state.State) (warnings []string) {
 		warnings = append(warnings, "until its members can be confirmed, nothing is granted to "+groups)
 	}
 	if groups := affected(d.Unknown, p.policy.Denied, s.Denies); groups != "" {
-		warnings = append(warnings, "until its members can be confirmed, no one may read what denies "+groups)
+		warnings = append(warnings, "documents that deny "+groups+" admit no one until its members can be read")
 	}
 	return warnings
 }

@@ -181,7 +181,7 @@ func TestAnOutageNeitherAdmitsADeniedMemberNorKeepsOneWhoLeft(t *testing.T) {
 				turn()
 				equal(t, "read after a day by the member who left", e.reads(sam), "")
 				equal(t, "read after a day by the one who joined", e.reads(ann), "")
-				mentions(t, strings.Join(e.Status().Warnings, "\n"), "nothing is granted to "+outsiders, "no one may read what denies "+outsiders)
+				mentions(t, strings.Join(e.Status().Warnings, "\n"), "nothing is granted to "+outsiders, "documents that deny "+outsiders+" admit no one")
 
 				e.Before = nil
 				e.FailGroup(outsiders, nil)

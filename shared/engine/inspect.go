@@ -114,7 +114,7 @@ func inspect(ctx context.Context, p *parts, row *ledger.Row, s state.State) (Ins
 	if err != nil {
 		return Inspection{}, err
 	}
-	inspection := Inspection{Source: p.name, Key: row.Key, ID: id, InCorpus: row.Live && !row.Adopted, Why: explain(row, &s), Event: events[0]}
+	inspection := Inspection{Source: p.name, Key: row.Key, ID: id, InCorpus: row.Live && !row.Adopted, Why: explain(p.name, row, &s), Event: events[0]}
 	if last := events[0]; row.Live && last != nil && last.Content != nil {
 		explainAccess(p, &inspection, last, &s)
 	}
@@ -130,7 +130,7 @@ func explainAccess(p *parts, inspection *Inspection, last *change.Event, s *stat
 		inspection.Overruled = appendNew(inspection.Overruled, decision.Overruled...)
 	}
 	if last.RealPath != "" {
-		inspection.Why += fmt.Sprintf("; it is a link to %q, and admits only those who may read both paths", last.RealPath)
+		inspection.Why += fmt.Sprintf("; it links to %q, and admits only those who may read both paths", last.RealPath)
 	}
 	byRules := p.configured && !s.NativeAccess
 	switch {
@@ -156,7 +156,7 @@ func appendNew(list []string, items ...string) []string {
 	return list
 }
 
-func explain(row *ledger.Row, s *state.State) string {
+func explain(name string, row *ledger.Row, s *state.State) string {
 	when := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 	claim, absence := row.Claim, row.Absence
 	switch {
@@ -167,7 +167,11 @@ func explain(row *ledger.Row, s *state.State) string {
 	case absence != nil && absence.Excluded:
 		return fmt.Sprintf("it has been left out since %s, and is deleted when a listing ends", when(absence.Since))
 	case absence != nil && s.IsGuarded(row) && s.HoldCovers(row):
-		return fmt.Sprintf("it has been missing since %s, and its deletion is held with %d in all", when(absence.Since), s.Held)
+		held := fmt.Sprintf("it is one of %d held deletions", s.Held)
+		if s.Held == 1 {
+			held = "its deletion is held"
+		}
+		return fmt.Sprintf("it has been missing since %s, and %s; run `tidemark sweep %s --approve` if that is intended", when(absence.Since), held, name)
 	case absence != nil:
 		return fmt.Sprintf("it has been missing since %s, and is deleted once that is confirmed", when(absence.Since))
 	case claim != nil:
@@ -206,7 +210,7 @@ func (e *Engine) whyLeftOut(ctx context.Context, name, key string) string {
 
 func describeObjection(p *parts, record *source.Record) string {
 	if objection := p.policy.Objection(record); objection != nil {
-		return "it is left out: " + objection.Error()
+		return "left out because " + objection.Error()
 	}
 	return ""
 }

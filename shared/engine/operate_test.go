@@ -28,7 +28,11 @@ func TestAForecastIsWhatTheSyncThenDoes(t *testing.T) {
 			w.Move(nth("a", 1), "moved.txt")
 			w.Remove(nth("a", 2))
 			var forecast engine.Forecast
-			w.Measure(func() (err error) { forecast, err = w.Runner().Forecast(t.Context(), list, w.Groups); must(t, err); return nil }).Want(t, counts{})
+			w.Measure(func() (err error) {
+				forecast, err = w.Runner().Forecast(t.Context(), list, w.Groups)
+				must(t, err)
+				return nil
+			}).Want(t, counts{})
 			equal(t, "downloads", w.Calls(enginetest.Get), 0)
 			equal(t, "bytes", forecast.Counts.Bytes, 8)
 			equal(t, "changes", len(forecast.Changes), 4)

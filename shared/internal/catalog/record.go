@@ -32,8 +32,8 @@ type Record struct {
 	// RealPath is where a link leads, if Path goes through one. The document is
 	// wanted only if both paths are, and admits only those whom both admit.
 	RealPath string `json:"real_path,omitempty"`
-	// LeftOut says why the source passes over a key that exists, as in "git ignores
-	// it". Only Key and Path are then read. For a whole folder both end in a slash.
+	// LeftOut says why the source passes over a key that exists, as in "it is a lock
+	// file". Only Key and Path are then read. For a whole folder both end in a slash.
 	LeftOut string `json:"-"`
 	// Size is 0 when unknown.
 	Size     int64     `json:"size,omitempty"`

@@ -6,6 +6,7 @@ import "strings"
 //
 // A form is a name with at most one *, and matches in any letter case. A final
 // slash limits it to folders. Where two kinds match a name, the first gives the reason.
+// All of it, wording included, goes into a stored fingerprint: an edit costs every source a full pass.
 var clutter = []kind{
 	{is: "it is a recycle bin", isIn: "it is in a recycle bin", forms: []string{
 		"$RECYCLE.BIN/",                                 // Windows

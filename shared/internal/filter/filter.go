@@ -43,6 +43,9 @@ func (f *Filter) Objection(path string) string {
 	return ""
 }
 
+// Which turns a reason such as "it is a lock file" into "which is a lock file".
+func Which(reason string) string { return "which " + strings.TrimPrefix(reason, "it ") }
+
 // clutterIn objects to the first name in a path that is clutter, and that no include pattern names.
 func (f *Filter) clutterIn(path string) string {
 	if !f.files {

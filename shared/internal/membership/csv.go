@@ -116,7 +116,7 @@ func findHeader(text string) (_ header, body string, _ error) {
 			break
 		}
 	}
-	return header{}, "", errors.New("the file does not begin with the names of its columns; make group,member the first line, and save it as CSV in UTF-8")
+	return header{}, "", errors.New("the file has no columns named group and member; make group,member the first line, and save it as CSV in UTF-8")
 }
 
 // columnName drops the byte order mark that a second file brings when two are joined.

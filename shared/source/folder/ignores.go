@@ -183,7 +183,7 @@ func (t *tree) reasonFor(against rule) string {
 	if _, inside := below(t.root, file); inside {
 		file = t.relative(file, false)
 	}
-	return fmt.Sprintf("git ignores it, by line %d of %q", against.Line, file)
+	return fmt.Sprintf("it is ignored by git (line %d of %q)", against.Line, file)
 }
 
 func (t *tree) open(rules *ignores, folder string, against rule) *ignores {

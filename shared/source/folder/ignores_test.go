@@ -113,7 +113,7 @@ func TestOnlyAnIncludeThatNamesWhatGitIgnoresTakesIt(t *testing.T) {
 		f.wantFiles(want...)
 	}
 	f.filter([]string{"**", "node_modules/a/README.md"}, nil)
-	f.wantLeftOut("git ignores it", "node_modules/b/", "node_modules/a/NEWS.md")
+	f.wantLeftOut("ignored by git", "node_modules/b/", "node_modules/a/NEWS.md")
 }
 
 func TestAnIgnoreFileHasALimit(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/tidemark-sync/tidemark/shared/internal/filter"
 )
 
 func leadsToFolder(path string) bool {
@@ -24,7 +26,7 @@ func (t *tree) follow(parent node, link string) (node, error) {
 	}
 	target, err := t.reach(path)
 	if left, ok := errors.AsType[*leftOut](err); ok {
-		return node{}, &leftOut{reason: fmt.Sprintf("it is a link to %q, which is left out: %s", path, left.reason)}
+		return node{}, &leftOut{reason: fmt.Sprintf("it links to %q, %s", path, filter.Which(left.reason))}
 	} else if err != nil {
 		return node{}, err
 	}

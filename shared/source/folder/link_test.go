@@ -74,7 +74,7 @@ func TestALinkDoesNotReachWhatIsLeftOut(t *testing.T) {
 		"public/built": "../build", "public/built.md": "../build/a.md", "public/app": "../app", "public/settings": "../app/prod.env", "ignored-link": "app",
 	})
 	f.wantFiles("app/a.md", "public/app/a.md")
-	f.wantLeftOut("git ignores it", "public/built/a.md", "public/built.md", "public/app/prod.env", "public/settings", "ignored-link/a.md")
+	f.wantLeftOut("ignored by git", "public/built/a.md", "public/built.md", "public/app/prod.env", "public/settings", "ignored-link/a.md")
 	f.wantLeftOut("a link to a place that is left out", "public/hr/", "public/ssh/", "public/bin/")
 	for _, path := range []string{"public/hr/pay.txt", "public/hr/gone.txt", "public/pay.txt"} {
 		if f.open().Omits(path) == "" {

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tidemark-sync/tidemark/shared/internal/errclass"
+	"github.com/tidemark-sync/tidemark/shared/internal/filter"
 	"github.com/tidemark-sync/tidemark/shared/source"
 )
 
@@ -77,7 +78,7 @@ func (s *Source) describeLeftOut(key, rest string, left *leftOut) (source.Record
 	reason := left.reason
 	if _, inside, _ := strings.Cut(rest, "/"); inside != "" {
 		folder := strings.TrimSuffix(strings.TrimSuffix(path, "/"), inside)
-		reason = fmt.Sprintf("it is in %q, which is left out: %s", folder, reason)
+		reason = fmt.Sprintf("it is in %q, %s", folder, filter.Which(reason))
 	}
 	return leftOutRecord(path, reason), nil
 }

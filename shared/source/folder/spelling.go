@@ -71,7 +71,7 @@ func spellingAmong(names []string, name string) (string, error) {
 			return listed, nil
 		}
 	}
-	return "", &leftOut{reason: "its folder lists it under another name"}
+	return "", &leftOut{reason: "it is listed under another name"}
 }
 
 // folderVersion changes with the names in a folder.

@@ -69,14 +69,14 @@ func (n node) pathOf(name string) string {
 	return strings.TrimSuffix(n.path, separator) + separator + name
 }
 
-// leftOut is something that exists, but is no part of the source.
+// leftOut is something that exists, but is no part of the source. The reason begins with "it".
 type leftOut struct{ reason string }
 
 func (e *leftOut) Error() string { return e.reason }
 
 // Env.Excludes gives no reasons, so these two are all that can be said.
 var (
-	errNothingWanted   = &leftOut{reason: "nothing in it is wanted"}
+	errNothingWanted   = &leftOut{reason: "it holds nothing that is wanted"}
 	errLeadsToUnwanted = &leftOut{reason: "it is a link to a place that is left out"}
 )
 

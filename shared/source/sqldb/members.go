@@ -40,7 +40,10 @@ func (q *MemberQuery) Read(ctx context.Context) ([]access.Membership, error) {
 		return nil, q.server.explain(err)
 	}
 	rows, err := tx.QueryContext(ctx, q.text)
-	if err != nil {
+	if isRowSecurity(err) {
+		return nil, errclass.Errorf(errclass.ErrPermanent,
+			"row-level security could hide members; grant the user BYPASSRLS, or select from a view that the table's owner owns: %w", err)
+	} else if err != nil {
 		return nil, q.server.explain(err)
 	}
 	defer rows.Close()

@@ -124,7 +124,7 @@ func TestRowSecurityCannotHideMembers(t *testing.T) {
 		t.Fatal(err)
 	}
 	address.User = url.UserPassword(db.Name, "secret")
-	if got, err := readMembers(t.Context(), address.String(), "select team, email from staff"); err == nil || !strings.Contains(err.Error(), "row-level security") {
+	if got, err := readMembers(t.Context(), address.String(), "select team, email from staff"); err == nil || !strings.Contains(err.Error(), "grant the user BYPASSRLS") {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

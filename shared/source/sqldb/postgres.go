@@ -104,6 +104,12 @@ func (postgres) begin(ctx context.Context, db *sql.DB) (*sql.Tx, error) {
 	return tx, nil
 }
 
+// isRowSecurity goes by the routine, since a missing privilege has the same code and the text is in the server's language.
+func isRowSecurity(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Routine == "check_enable_rls"
+}
+
 func (postgres) quote(identifier string) string { return enclose(`"`, identifier, `"`) }
 
 func isPostgresArray(typeName string) bool { return strings.HasPrefix(typeName, "_") }

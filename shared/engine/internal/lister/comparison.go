@@ -64,7 +64,7 @@ func (c *comparison) reportConflict(rules []string, path string) {
 		return
 	}
 	c.lastConflict = rules
-	conflict := fmt.Sprintf("the access rules %q and %q overlap and have no reader in common, so what both match admits no one; add a rule for it that lies within both", rules[0], rules[1])
+	conflict := fmt.Sprintf("the access rules %q and %q overlap and have no reader in common, so what both match admits no one; add a rule narrower than both", rules[0], rules[1])
 	if c.run.keepForStatus(&c.run.pass.Conflicts, conflict) {
 		c.run.env.Log.Warn(conflict, "path", path)
 	}

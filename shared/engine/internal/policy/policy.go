@@ -84,12 +84,12 @@ func (p *Policy) Wants(record *catalog.Record) bool {
 
 // ObjectionToPath returns why a path, or the place where it leads if it is a link, is left out. It is "" if neither is.
 func (p *Policy) ObjectionToPath(path, realPath string) string {
-	filter := p.filter.Load()
-	if reason := filter.Objection(path); reason != "" || realPath == "" {
+	current := p.filter.Load()
+	if reason := current.Objection(path); reason != "" || realPath == "" {
 		return reason
 	}
-	if reason := filter.Objection(realPath); reason != "" {
-		return fmt.Sprintf("it is a link to %q, and there %s", realPath, reason)
+	if reason := current.Objection(realPath); reason != "" {
+		return fmt.Sprintf("it links to %q, %s", realPath, filter.Which(reason))
 	}
 	return ""
 }
