@@ -2,8 +2,8 @@
 package filter
 
 import (
-	"fmt"
 	"math/bits"
+	"strconv"
 	"strings"
 
 	"github.com/tidemark-sync/tidemark/shared/identity"
@@ -94,11 +94,13 @@ func (f *Filter) Includes(path string) bool {
 // Through marks one of the folders above a path, as rsync does: build/./a/b.pdf.
 func Through(folder, path string) string { return folder + "./" + path[len(folder):] }
 
-// Fingerprint changes whenever Objection might answer differently.
+// Fingerprint changes whenever Objection might leave out other paths. It is stored, so it does not cover the wording.
 func (f *Filter) Fingerprint() identity.Hash {
-	list := ""
+	fields := []string{version, identity.OfFields(f.include.given...).String(), identity.OfFields(f.exclude.given...).String()}
 	if f.files {
-		list = version + fmt.Sprint(clutter)
+		for _, k := range clutter {
+			fields = append(fields, strconv.FormatBool(k.exactCase), identity.OfFields(k.forms...).String())
+		}
 	}
-	return identity.OfFields(identity.OfFields(f.include.given...).String(), identity.OfFields(f.exclude.given...).String(), list)
+	return identity.OfFields(fields...)
 }

@@ -56,7 +56,7 @@ func (c *Claims) Write(ctx context.Context, scan decide.Scan, options Options, f
 		if verdicts[i] == decide.Claim {
 			row.Claim = c.Sent(*row.Claim, now)
 			if options.KeepArrivals && row.Claim.Arrival {
-				row.Claim.Sender = 0
+				row.Claim.Sender = 0 // Not queued yet: the sweeper will do that.
 			}
 		}
 		return row, changed

@@ -41,7 +41,8 @@ type Fetcher struct {
 	Writes int
 }
 
-// run takes the rows that are free and wanted through every step. Prepare gives each job its action.
+// run takes each row that wanted accepts, and no other worker has leased, through
+// every step. Step 2 is prepare, which differs between a fetch and a deletion.
 func (w *worker) run(ctx context.Context, rows []ledger.Row, wanted func(*ledger.Row) bool, prepare func([]*job) error) ([]*job, work.Outcome, error) {
 	defer w.discardDrafts()
 

@@ -20,7 +20,7 @@ func (r *run) claim(ctx context.Context, findings []decide.Finding) error {
 	select {
 	case r.claiming <- struct{}{}:
 	default:
-		// Those ahead are making progress, so this page can be left to the next invocation.
+		// All writers are busy. Wait for one, and if time is then short, leave this page to the next invocation.
 		r.claiming <- struct{}{}
 		if err := r.stop.Check(); err != nil {
 			return err

@@ -22,12 +22,12 @@ func parse(t *testing.T, fields string) *Policy {
 // The hashes are stored. If these values change, every source gets a full pass after the upgrade.
 func TestHashesAreStable(t *testing.T) {
 	for _, c := range []struct{ name, fields, path, scope string }{
-		{"defaults", "", "54845f96bd88c335487fd2e5420ef1fa", "b0e54270fd2fdfa6c4005ec3994ab69c"},
+		{"defaults", "", "92af2a776c0997fea552a0a570e645ef", "8fbd65eb5eea74610e5663c93a6c536d"},
 		{
 			"every kind of setting",
 			`include: ["**/*.pdf"], exclude: ["drafts/**"], max_size: 1MiB, region: eu-west-1,
       access: [{path: "**", public: true}, {path: "hr/**", allow: ["group:hr"], deny: ["user:sam@example.com"], inherit: true}]`,
-			"c96b38e4a058af734be511d722414464", "c50cfcd893a1d9fc4e87e4e32f962ca2",
+			"44ba0a3cab85a2a2dd4694c4a1842800", "e07010d2335820d1b93c055efd09a7a5",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
