@@ -79,13 +79,13 @@ func (x index) measure(b *bench, folder string, files int) {
 
 // fakeOwner stands in for the test that a fake expects.
 type fakeOwner struct {
-	*bench
+	bench    *bench
 	cleanups []func()
 }
 
 func (o *fakeOwner) Cleanup(cleanup func()) { o.cleanups = append(o.cleanups, cleanup) }
 
-func (o *fakeOwner) Errorf(format string, args ...any) { o.must(fmt.Errorf(format, args...)) }
+func (o *fakeOwner) Errorf(format string, args ...any) { o.bench.must(fmt.Errorf(format, args...)) }
 
 func (o *fakeOwner) close() {
 	for _, cleanup := range o.cleanups {

@@ -44,5 +44,5 @@ func (w *workspace) boost(ctx context.Context, args []string, duration time.Dura
 	if err != nil {
 		return err
 	}
-	return w.answer(budget, func() { w.say("%s: %s", names[0], describeBudget(budget)) })
+	return w.app.answer(budget, func() { w.app.say("%s: %s", names[0], describeBudget(budget)) })
 }

@@ -57,7 +57,7 @@ func (w *workspace) check(ctx context.Context, args []string, name string) error
 	note := func(name string, advice []string, err error) finding {
 		f := finding{Name: name, OK: err == nil, Advice: advice}
 		if err != nil {
-			f.Error, status, failed = w.explain(err), max(status, statusOf(err)), failed+1
+			f.Error, status, failed = w.app.explain(err), max(status, statusOf(err)), failed+1
 		}
 		return f
 	}
@@ -90,11 +90,11 @@ func (w *workspace) check(ctx context.Context, args []string, name string) error
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err = w.answer(result, func() {
-		w.sayFindings("", result.Sources)
-		w.sayFindings("groups in ", result.Groups)
-		w.sayFindings("target ", result.Targets)
-		w.sayDeployment(result.Deploy)
+	err = w.app.answer(result, func() {
+		w.app.sayFindings("", result.Sources)
+		w.app.sayFindings("groups in ", result.Groups)
+		w.app.sayFindings("target ", result.Targets)
+		w.app.sayDeployment(result.Deploy)
 	})
 	if failed > 0 {
 		return errors.Join(err, exitError{status, fmt.Errorf("%d of %d failed the check", failed, len(result.Sources)+len(result.Groups)+len(result.Targets))})

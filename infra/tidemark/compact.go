@@ -43,7 +43,7 @@ func (w *workspace) compact(ctx context.Context) error {
 	if size.Before, size.After, err = w.writer.Feed.Compact(ctx, w.engine().Events(ctx, names...)); err != nil {
 		return err
 	}
-	return w.answer(size, func() {
-		w.say("The feed went from %s to %s.", humanize.IBytes(uint64(size.Before)), humanize.IBytes(uint64(size.After)))
+	return w.app.answer(size, func() {
+		w.app.say("The feed went from %s to %s.", humanize.IBytes(uint64(size.Before)), humanize.IBytes(uint64(size.After)))
 	})
 }

@@ -9,21 +9,21 @@ import (
 
 // forecast is the dry run of a sync or sweep.
 func (w *workspace) forecast(ctx context.Context, chosen selection, message queue.Message) error {
-	progress := w.newProgress(chosen.names)
+	progress := w.app.newProgress(chosen.names)
 	options := w.options
-	options.Observe = progress.observe
+	options.Observe = progress.tally.observe
 	e := engine.New(options)
 	changes := make([][]engine.Change, len(chosen.names))
 	for i, name := range chosen.names {
 		message.Source = name
 		forecast, err := e.Forecast(ctx, message, w.groups)
-		progress.observe(name, forecast.Counts)
-		progress.end(name, err)
+		progress.tally.observe(name, forecast.Counts)
+		progress.tally.end(name, err)
 		changes[i] = forecast.Changes
 	}
 	reports := progress.stop()
 	for i := range reports {
 		reports[i].Changes = changes[i]
 	}
-	return w.conclude(summary{Sources: reports, DryRun: true}, nil)
+	return w.app.conclude(summary{Sources: reports, DryRun: true}, nil)
 }

@@ -38,11 +38,11 @@ func (w *workspace) importFrom(ctx context.Context, name, from string, dryRun bo
 	if w.indexOf(name) < 0 {
 		return usagef("the source must be configured under the name of RAGFlow's connector; the configuration has %s", listOf(namesOf(w.config.Sources)))
 	}
-	address, err := w.secrets.ExpandURL(ctx, from)
+	address, err := w.app.secrets.ExpandURL(ctx, from)
 	if err != nil {
 		return usagef("--from: %w", err)
 	}
-	w.secrets.RememberPasswords(address)
+	w.app.secrets.RememberPasswords(address)
 	if !dryRun {
 		if err := w.reopen(ctx, writing); err != nil {
 			return err
@@ -60,23 +60,23 @@ func (w *workspace) importFrom(ctx context.Context, name, from string, dryRun bo
 		return err
 	}
 	if len(imported.Targets) == 0 {
-		w.log.Warn("no ragflow target is configured for this dataset; add it and import again, or it will upload second copies")
+		w.app.log.Warn("no ragflow target is configured for this dataset; add it and import again, or it will upload second copies")
 	}
 	if imported.Synced > 0 {
-		w.log.Warn("some documents were already synced under new IDs, so RAGFlow may have them twice", "documents", imported.Synced)
+		w.app.log.Warn("some documents were already synced under new IDs, so RAGFlow may have them twice", "documents", imported.Synced)
 	}
 	if imported.Restricted > 0 {
-		w.log.Warn("the next sync removes from RAGFlow what the target's audience may not see; if that is not meant, change `access` and import again",
+		w.app.log.Warn("the next sync removes from RAGFlow what the target's audience may not see; if that is not meant, change `access` and import again",
 			"documents", imported.Restricted)
 	}
 	type named struct {
 		Name string `json:"name"`
 		importer.Imported
 	}
-	return w.answer(map[string][]named{"sources": {{name, imported}}}, func() {
-		w.say("%s: %s matched, %s changed, %s unmatched in RAGFlow, %s new in the source", name, humanize.Comma(imported.Matched),
+	return w.app.answer(map[string][]named{"sources": {{name, imported}}}, func() {
+		w.app.say("%s: %s matched, %s changed, %s unmatched in RAGFlow, %s new in the source", name, humanize.Comma(imported.Matched),
 			humanize.Comma(imported.Changed), humanize.Comma(imported.Unmatched), humanize.Comma(imported.New))
-		w.saySummary(summary{DryRun: dryRun})
+		w.app.saySummary(summary{DryRun: dryRun})
 	})
 }
 

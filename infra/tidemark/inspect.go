@@ -68,9 +68,9 @@ func (w *workspace) inspect(ctx context.Context, text string) error {
 		}
 	}
 	for i := range found {
-		found[i].Why = w.pasteable(found[i].Why)
+		found[i].Why = w.app.pasteable(found[i].Why)
 	}
-	err = w.answer(map[string][]engine.Inspection{"documents": found}, func() {
+	err = w.app.answer(map[string][]engine.Inspection{"documents": found}, func() {
 		for _, document := range found {
 			w.sayDocument(document)
 		}
@@ -102,16 +102,16 @@ func (w *workspace) sayDocument(d engine.Inspection) {
 	if d.InCorpus {
 		where = "in the corpus"
 	}
-	w.say("%s: %s", d.Key, where)
-	w.sayField("why", d.Why)
-	w.sayField("source", d.Source)
-	w.sayField("id", d.ID)
+	w.app.say("%s: %s", d.Key, where)
+	w.app.sayField("why", d.Why)
+	w.app.sayField("source", d.Source)
+	w.app.sayField("id", d.ID)
 	if event := d.Event; event != nil {
-		w.sayField("last event", fmt.Sprintf("%s, version %d", event.Type, event.Version))
+		w.app.sayField("last event", fmt.Sprintf("%s, version %d", event.Type, event.Version))
 		if event.Content != nil {
-			w.sayField("path", event.Path)
-			w.sayField("body", fmt.Sprintf("%s (%s)", event.Content.Location, count(event.Content.Size, "byte")))
-			w.sayField("readers", describeACL(event.ACL))
+			w.app.sayField("path", event.Path)
+			w.app.sayField("body", fmt.Sprintf("%s (%s)", event.Content.Location, count(event.Content.Size, "byte")))
+			w.app.sayField("readers", describeACL(event.ACL))
 		}
 	}
 	var rules []config.Rule
@@ -119,9 +119,9 @@ func (w *workspace) sayDocument(d engine.Inspection) {
 		rules = w.config.Sources[i].Access
 	}
 	granting, denying, overruled := sortRules(d, rules)
-	w.sayPatterns("rules", granting)
-	w.sayPatterns("denied by", denying)
-	w.sayPatterns("overruled", overruled)
+	w.app.sayPatterns("rules", granting)
+	w.app.sayPatterns("denied by", denying)
+	w.app.sayPatterns("overruled", overruled)
 }
 
 // sortRules tells the patterns that give a document readers from those that take

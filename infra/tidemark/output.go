@@ -121,9 +121,9 @@ func (a *app) newLog() *slog.Logger {
 }
 
 // redacted is standard error without secrets.
-type redacted struct{ *app }
+type redacted struct{ app *app }
 
 func (r redacted) Write(line []byte) (int, error) {
-	_, err := io.WriteString(r.stderr, r.secrets.Redact(string(line)))
+	_, err := io.WriteString(r.app.stderr, r.app.secrets.Redact(string(line)))
 	return len(line), err
 }

@@ -40,9 +40,9 @@ func (w *workspace) principals(ctx context.Context, user string) error {
 		User       string   `json:"user"`
 		Principals []string `json:"principals"`
 	}{user, directory.Principals(user)}
-	return w.answer(result, func() {
+	return w.app.answer(result, func() {
 		for _, principal := range result.Principals {
-			w.say("%s", principal)
+			w.app.say("%s", principal)
 		}
 	})
 }

@@ -13,7 +13,7 @@ import (
 
 // progress shows a tally while it grows: bars on a terminal, plain lines elsewhere.
 type progress struct {
-	*tally
+	tally   *tally
 	cancel  context.CancelFunc
 	showing sync.WaitGroup
 }
@@ -43,7 +43,7 @@ func startProgress(names []string, show func(context.Context, *tally)) *progress
 func (p *progress) stop() []report {
 	p.cancel()
 	p.showing.Wait()
-	return p.reports()
+	return p.tally.reports()
 }
 
 // logProgress tells of the sources that have got further, until ctx ends.

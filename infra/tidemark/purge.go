@@ -44,12 +44,12 @@ func (w *workspace) purge(ctx context.Context, args []string, approve bool) erro
 	if err := w.reopen(ctx, writing); err != nil {
 		return err
 	}
-	progress := w.newProgress(names)
+	progress := w.app.newProgress(names)
 	result := summary{unlisted: true}
 	var purgeErr error
 	err = w.repeatOnChange(ctx, func(ctx context.Context) (err error) {
 		options := w.options
-		options.Observe = progress.observe
+		options.Observe = progress.tally.observe
 		if purgeErr = engine.New(options).Purge(ctx, name); purgeErr == nil {
 			done := context.WithoutCancel(ctx)
 			purgeErr = errors.Join(w.notePurge(done, name), w.remember(done, name, ""))
@@ -57,7 +57,7 @@ func (w *workspace) purge(ctx context.Context, args []string, approve bool) erro
 		result.Targets, err = w.deliver(ctx)
 		return err
 	})
-	progress.end(name, purgeErr)
+	progress.tally.end(name, purgeErr)
 	result.Sources = progress.stop()
-	return w.conclude(result, err)
+	return w.app.conclude(result, err)
 }

@@ -30,14 +30,14 @@ func (w *workspace) queueStatus(ctx context.Context) []queueStatus {
 		feed.Cause, feed.Next = err.Error(), permit
 	} else if w.deployed.FeedHasConsumer && backlog.Oldest > consumerPatience {
 		feed.Cause = fmt.Sprintf("its consumer has stopped or is behind: the oldest event has waited %s", backlog.Oldest.Round(time.Minute))
-		feed.Next = "start the consumer. Events are kept 14 days; after a longer stop, run `tidemark replay --stack " + w.stackName + "`"
+		feed.Next = "start the consumer. Events are kept 14 days; after a longer stop, run `tidemark replay --stack " + w.app.stackName + "`"
 	}
 
 	backlog, err = w.deployed.DeadLetters(ctx)
 	dead := queueStatus{Name: "dead letters", Messages: backlog.Messages, OldestSeconds: int64(backlog.Oldest.Seconds())}
 	if backlog.Messages > 0 {
 		dead.Cause = "the functions gave up on some work"
-		dead.Next = "fix the error in their logs, then run `tidemark retry --stack " + w.stackName + "`"
+		dead.Next = "fix the error in their logs, then run `tidemark retry --stack " + w.app.stackName + "`"
 	} else if err != nil {
 		dead.Cause, dead.Next = err.Error(), permit
 	}

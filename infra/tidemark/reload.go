@@ -34,9 +34,9 @@ func (w *workspace) reload(ctx context.Context) error {
 		return ctx.Err()
 	}
 	if w.configure(loaded, err); w.invalid != nil {
-		w.log.Error("the configuration is invalid, and is not applied", "error", w.invalid)
+		w.app.log.Error("the configuration is invalid, and is not applied", "error", w.invalid)
 	} else {
-		w.log.Info("the configuration was read again", "file", w.configPath)
+		w.app.log.Info("the configuration was read again", "file", w.app.configPath)
 	}
 	return nil
 }

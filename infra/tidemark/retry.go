@@ -83,12 +83,12 @@ func (w *workspace) retryInStack(ctx context.Context, chosen selection, all bool
 			return err
 		}
 	}
-	return w.answer(result, func() {
+	return w.app.answer(result, func() {
 		for _, source := range result.Sources {
-			w.say("%s: %s queued", source.Name, count(source.Retried, "document"))
+			w.app.say("%s: %s queued", source.Name, count(source.Retried, "document"))
 		}
 		if result.DeadLetters > 0 {
-			w.say("%s cleared", count(result.DeadLetters, "dead letter"))
+			w.app.say("%s cleared", count(result.DeadLetters, "dead letter"))
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -16,9 +17,11 @@ const deliverEvery = time.Minute
 
 // round is a watcher's work under one reading of the configuration.
 type round struct {
-	*watcher
-	turns *turns
-	end   context.CancelCauseFunc
+	watcher   *watcher
+	workspace *workspace
+	log       *slog.Logger
+	turns     *turns
+	end       context.CancelCauseFunc
 	// first says that the watcher has only just started.
 	first bool
 	// passed wakes the delivery to targets.
@@ -31,9 +34,9 @@ type round struct {
 
 // runRound returns why the round ended, once all of its work has stopped.
 func (v *watcher) runRound(ctx context.Context, first bool) error {
-	ctx, end := v.file.untilChanged(ctx)
+	ctx, end := v.workspace.file.untilChanged(ctx)
 	defer end(nil)
-	r := &round{watcher: v, turns: newTurns(ctx, v.workspace), end: end, first: first,
+	r := &round{watcher: v, workspace: v.workspace, log: v.log, turns: newTurns(ctx, v.workspace), end: end, first: first,
 		passed: make(chan struct{}, 1), seats: make(chan struct{}, sourcesAtOnce)}
 	var loops sync.WaitGroup
 	loops.Go(func() { r.turns.giveWay(ctx) })
@@ -52,7 +55,7 @@ func (v *watcher) runRound(ctx context.Context, first bool) error {
 	if len(plans) == 0 || plans[0].due.After(time.Now()) {
 		nudge(r.passed) // Otherwise a new target would get the readers that a pass is about to take away.
 	}
-	if len(v.config.Targets) > 0 {
+	if len(v.workspace.config.Targets) > 0 {
 		loops.Go(func() { r.keepDelivering(ctx) })
 	}
 	for _, p := range plans {
@@ -77,7 +80,7 @@ func (r *round) begin(ctx context.Context) {
 	err := r.take(ctx, func(ctx context.Context) error {
 		if r.checkRevision(ctx) != nil {
 			// Another command has synced under a reading of the file that was never seen here.
-			r.hasten()
+			r.watcher.hasten()
 		}
 		return r.refreshGroups(ctx)
 	})
@@ -91,24 +94,24 @@ func (r *round) begin(ctx context.Context) {
 // take runs work with the folder locked, if the round's configuration still decides.
 func (r *round) take(ctx context.Context, work func(context.Context) error) error {
 	err := r.turns.take(ctx, func(ctx context.Context) error {
-		if r.file.changed() {
+		if r.workspace.file.changed() {
 			r.end(errReload)
 			return errReload
 		}
-		if r.invalid != nil {
+		if r.workspace.invalid != nil {
 			if err := r.checkRevision(ctx); err != nil {
 				return err
 			}
 		}
 		err := work(ctx)
-		if r.engine().CheckRevision(context.WithoutCancel(ctx)) == nil {
-			r.recorded.Store(r.config)
+		if r.workspace.engine().CheckRevision(context.WithoutCancel(ctx)) == nil {
+			r.watcher.recorded.Store(r.workspace.config)
 		}
 		return err
 	})
-	if r.invalid != nil && errors.Is(err, engine.ErrSuperseded) {
+	if r.workspace.invalid != nil && errors.Is(err, engine.ErrSuperseded) {
 		r.superseded.Do(func() {
-			r.log.Error("another command has synced under other settings, so nothing is synced until the configuration is valid", "error", r.invalid)
+			r.log.Error("another command has synced under other settings, so nothing is synced until the configuration is valid", "error", r.workspace.invalid)
 		})
 		<-ctx.Done()
 	}
@@ -117,9 +120,9 @@ func (r *round) take(ctx context.Context, work func(context.Context) error) erro
 
 // checkRevision returns engine.ErrSuperseded if another command has synced under another configuration.
 func (r *round) checkRevision(ctx context.Context) error {
-	err := r.engine().CheckRevision(ctx)
-	options := r.options
-	if options.Config = r.recorded.Load(); err == nil || options.Config == nil {
+	err := r.workspace.engine().CheckRevision(ctx)
+	options := r.workspace.options
+	if options.Config = r.watcher.recorded.Load(); err == nil || options.Config == nil {
 		return err
 	}
 	return engine.New(options).CheckRevision(ctx)
@@ -128,8 +131,8 @@ func (r *round) checkRevision(ctx context.Context) error {
 // keepGroups reads the groups as often as the most frequent source is listed.
 func (r *round) keepGroups(ctx context.Context) {
 	every := time.Hour
-	for _, name := range r.chosen.names {
-		every = min(every, r.config.Sources[r.indexOf(name)].Every)
+	for _, name := range r.watcher.chosen.names {
+		every = min(every, r.workspace.config.Sources[r.workspace.indexOf(name)].Every)
 	}
 	for sleep(ctx, every) {
 		r.logGroups(ctx, r.take(ctx, r.refreshGroups))
@@ -143,7 +146,7 @@ func (r *round) logGroups(ctx context.Context, err error) {
 }
 
 func (r *round) refreshGroups(ctx context.Context) error {
-	err := r.syncGroups(ctx)
+	err := r.workspace.syncGroups(ctx)
 	if err != nil && ctx.Err() == nil {
 		r.log.Error("not all groups could be read", "error", err)
 	}
@@ -153,10 +156,10 @@ func (r *round) refreshGroups(ctx context.Context) error {
 
 // wakeBehind starts a pass over each source whose readers change with what has become known of the groups.
 func (r *round) wakeBehind(ctx context.Context) error {
-	names, err := r.engine().Behind(ctx)
+	names, err := r.workspace.engine().Behind(ctx)
 	for _, name := range names {
-		if _, already := r.woken.LoadOrStore(name, true); !already && r.plans[name] != nil {
-			nudge(r.plans[name].wake)
+		if _, already := r.woken.LoadOrStore(name, true); !already && r.watcher.plans[name] != nil {
+			nudge(r.watcher.plans[name].wake)
 		}
 	}
 	return err
@@ -204,8 +207,8 @@ func (r *round) follow(ctx context.Context, p *plan) {
 // pass syncs a source once, and sets when it is next due. One that is cut short stays due.
 func (r *round) pass(ctx context.Context, p *plan) error {
 	name := p.message.Source
-	started, interval := time.Now(), r.config.Sources[r.indexOf(name)].Every
-	progress := startProgress([]string{name}, r.logProgress)
+	started, interval := time.Now(), r.workspace.config.Sources[r.workspace.indexOf(name)].Every
+	progress := startProgress([]string{name}, r.workspace.app.logProgress)
 	err := r.take(ctx, func(ctx context.Context) error {
 		if err := r.checkPurged(ctx, p); err != nil || p.purged {
 			return err
@@ -215,18 +218,18 @@ func (r *round) pass(ctx context.Context, p *plan) error {
 		case <-p.wake: // This pass answers it.
 		default:
 		}
-		runner := r.runner(func(name string, delta engine.Counts) {
-			progress.observe(name, delta)
+		runner := r.workspace.runner(func(name string, delta engine.Counts) {
+			progress.tally.observe(name, delta)
 			delta.Unreadable = 0 // It is no sum over passes.
-			r.totals.observe(name, delta)
+			r.watcher.totals.observe(name, delta)
 		})
 		defer runner.Close()
-		err := r.syncOne(ctx, p.message, r.chosen.address, func(ctx context.Context, message queue.Message) error {
+		err := r.workspace.syncOne(ctx, p.message, r.watcher.chosen.address, func(ctx context.Context, message queue.Message) error {
 			return runner.Follow(ctx, message, interval)
 		})
-		done := progress.report(name)
+		done := progress.tally.report(name)
 		// After giving way, whatever was waiting is queued again.
-		progress.observe(name, engine.Counts{Finished: done.Queued - done.Finished})
+		progress.tally.observe(name, engine.Counts{Finished: done.Queued - done.Finished})
 		if done.Listed > 0 {
 			p.message.Reindex = nil // The ledger has the request now.
 		}
@@ -236,10 +239,10 @@ func (r *round) pass(ctx context.Context, p *plan) error {
 		if err != nil {
 			return err
 		}
-		r.totals.observe(name, engine.Counts{Unreadable: done.Unreadable - r.totals.report(name).Unreadable})
+		r.watcher.totals.observe(name, engine.Counts{Unreadable: done.Unreadable - r.watcher.totals.report(name).Unreadable})
 		return r.wakeBehind(ctx)
 	})
-	progress.end(name, err)
+	progress.tally.end(name, err)
 	done := progress.stop()[0]
 	if ctx.Err() != nil {
 		return err
@@ -248,7 +251,7 @@ func (r *round) pass(ctx context.Context, p *plan) error {
 	// A pass with nothing to tell is logged only if it is the first under its settings, or the first after trouble.
 	well := done.Failed+done.Held == 0
 	if !p.purged && (!well || !p.well || done.Fetched+done.Events() > 0) {
-		r.logReport(done)
+		r.workspace.app.logReport(done)
 	}
 	p.well = well
 	return err
@@ -258,11 +261,11 @@ func (r *round) pass(ctx context.Context, p *plan) error {
 // or a command that is given after the purge, brings a source back.
 func (r *round) checkPurged(ctx context.Context, p *plan) error {
 	name := p.message.Source
-	purged, err := r.wasPurged(ctx, name)
+	purged, err := r.workspace.wasPurged(ctx, name)
 	if err != nil {
 		return err
 	}
-	purged = purged && (r.invalid != nil || r.chosen.address != "" && p.begun)
+	purged = purged && (r.workspace.invalid != nil || r.watcher.chosen.address != "" && p.begun)
 	if purged && !p.purged {
 		r.log.Warn("the source has been purged, so it is no longer followed", "source", name)
 	}
@@ -279,7 +282,7 @@ func (r *round) keepDelivering(ctx context.Context) {
 			return
 		}
 		err := r.take(ctx, func(ctx context.Context) error {
-			_, err := r.deliver(ctx)
+			_, err := r.workspace.deliver(ctx)
 			return err
 		})
 		if err != nil && ctx.Err() == nil {

@@ -32,11 +32,11 @@ func (w *workspace) runAll(ctx context.Context, chosen selection, result summary
 			return err
 		}
 		if len(chosen.names) == 0 {
-			return usagef("%s has changed, and no longer has the source; nothing more was done", w.configPath)
+			return usagef("%s has changed, and no longer has the source; nothing more was done", w.app.configPath)
 		}
-		progress := w.newProgress(chosen.names)
+		progress := w.app.newProgress(chosen.names)
 		for _, name := range chosen.names {
-			progress.observe(name, earlier[name])
+			progress.tally.observe(name, earlier[name])
 		}
 		workErr := work(ctx, chosen, progress)
 		result.Sources = progress.stop()
@@ -46,7 +46,7 @@ func (w *workspace) runAll(ctx context.Context, chosen selection, result summary
 	if len(result.Sources) == 0 {
 		return err
 	}
-	return w.conclude(result, err)
+	return w.app.conclude(result, err)
 }
 
 // lasting returns the figures that another attempt does not count again: downloads and events.
@@ -73,9 +73,9 @@ func (w *workspace) eachSource(chosen selection, progress *progress, work func(r
 	sources.SetLimit(sourcesAtOnce)
 	for _, name := range chosen.names {
 		sources.Go(func() error {
-			runner := w.runner(progress.observe)
+			runner := w.runner(progress.tally.observe)
 			defer runner.Close()
-			progress.end(name, work(runner, name))
+			progress.tally.end(name, work(runner, name))
 			return nil
 		})
 	}

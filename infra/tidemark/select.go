@@ -82,7 +82,7 @@ func (w *workspace) choose(ctx context.Context, args []string, name string) (sel
 	}
 	remembered, err := w.rememberedAddresses(ctx)
 	if remembered[settings.Name] == settings.URL {
-		w.log.Warn(w.pasteable("this place is configured under another name; what was synced under its own stays as it is until `tidemark purge "+
+		w.app.log.Warn(w.app.pasteable("this place is configured under another name; what was synced under its own stays as it is until `tidemark purge "+
 			settings.Name+" --approve`"), "source", listOf(chosen.names))
 	}
 	return chosen, err
@@ -113,9 +113,9 @@ func (w *workspace) chooseAll(ctx context.Context, name string) (all selection, 
 		return all, err
 	}
 	if len(remembered) > 0 {
-		return all, usagef("no source is configured: name one that was synced before (%s), or list sources in %s", listOf(slices.Sorted(maps.Keys(remembered))), w.configPath)
+		return all, usagef("no source is configured: name one that was synced before (%s), or list sources in %s", listOf(slices.Sorted(maps.Keys(remembered))), w.app.configPath)
 	}
-	return all, usagef("no source is configured: give a folder or URL, or list sources in %s", w.configPath)
+	return all, usagef("no source is configured: give a folder or URL, or list sources in %s", w.app.configPath)
 }
 
 // vetNewFolder keeps a mistyped folder from creating output, and from staying in the status as failing.

@@ -51,7 +51,7 @@ func (w *workspace) status(ctx context.Context, args []string) error {
 func (w *workspace) showStatus(ctx context.Context, args []string) (err error) {
 	var o overview
 	if w.invalid != nil {
-		o.Error = w.explain(w.invalid)
+		o.Error = w.app.explain(w.invalid)
 	}
 	if o.Sources, err = w.sourceStatus(ctx, args); err != nil {
 		return err
@@ -73,32 +73,32 @@ func (w *workspace) showStatus(ctx context.Context, args []string) (err error) {
 		}
 		o.Queues = w.queueStatus(ctx)
 	}
-	return w.answer(o, func() {
+	return w.app.answer(o, func() {
 		if len(o.Sources) == 0 && len(args) > 0 {
-			w.say("%s: purged", args[0])
+			w.app.say("%s: purged", args[0])
 		} else if len(o.Sources) == 0 {
-			w.say("Nothing has been synced to %s. Start with %s.", w.options.Output, w.pasteable("`tidemark sync FOLDER-OR-URL`"))
+			w.app.say("Nothing has been synced to %s. Start with %s.", w.options.Output, w.app.pasteable("`tidemark sync FOLDER-OR-URL`"))
 		}
 		for _, s := range o.Sources {
-			w.saySource(s)
+			w.app.saySource(s)
 		}
 		for _, g := range o.Groups {
-			w.say("groups in %s: %s", g.Name, g.Health)
-			w.sayRemedy(g.Cause, g.Next)
-			w.sayField("defines", count(int64(g.Groups), "group"))
-			w.sayField("last success", ago(g.LastSuccess))
+			w.app.say("groups in %s: %s", g.Name, g.Health)
+			w.app.sayRemedy(g.Cause, g.Next)
+			w.app.sayField("defines", count(int64(g.Groups), "group"))
+			w.app.sayField("last success", ago(g.LastSuccess))
 		}
 		for _, t := range o.Targets {
-			w.sayTarget(t)
+			w.app.sayTarget(t)
 		}
 		for _, r := range o.Readers {
-			w.say("reader %s: %s", r.Name, r.Health)
-			w.sayRemedy(r.Cause, r.Next)
-			w.sayField("last report", ago(r.LastReport))
+			w.app.say("reader %s: %s", r.Name, r.Health)
+			w.app.sayRemedy(r.Cause, r.Next)
+			w.app.sayField("last report", ago(r.LastReport))
 		}
 		for _, q := range o.Queues {
-			w.say("%s: %s", q.Name, count(q.Messages, "message"))
-			w.sayRemedy(q.Cause, q.Next)
+			w.app.say("%s: %s", q.Name, count(q.Messages, "message"))
+			w.app.sayRemedy(q.Cause, q.Next)
 		}
 	})
 }
@@ -118,8 +118,8 @@ func (w *workspace) sourceStatus(ctx context.Context, args []string) ([]engine.S
 	remembered, err := w.rememberedAddresses(ctx)
 	for i := range statuses {
 		s := &statuses[i]
-		purge := w.pasteable("`tidemark purge " + s.Name + " --approve`")
-		switch s.Next = w.pasteable(s.Next); {
+		purge := w.app.pasteable("`tidemark purge " + s.Name + " --approve`")
+		switch s.Next = w.app.pasteable(s.Next); {
 		case w.invalid != nil:
 			w.blameConfiguration(s)
 		case s.Configured:
@@ -137,8 +137,8 @@ func (w *workspace) blameConfiguration(s *engine.Status) {
 	if s.Cause != "" {
 		s.Warnings = append(s.Warnings, s.Cause)
 	}
-	s.Health, s.Cause = engine.Failing, "the configuration is invalid, so no edit of it is applied: "+w.explain(w.invalid)
-	s.Next = fmt.Sprintf("Fix %s, then run %s; a watcher reads it again by itself", w.configPath, w.pasteable("`tidemark sync`"))
+	s.Health, s.Cause = engine.Failing, "the configuration is invalid, so no edit of it is applied: "+w.app.explain(w.invalid)
+	s.Next = fmt.Sprintf("Fix %s, then run %s; a watcher reads it again by itself", w.app.configPath, w.app.pasteable("`tidemark sync`"))
 }
 
 func (a *app) saySource(s engine.Status) {

@@ -133,7 +133,7 @@ func (a *app) sync(ctx context.Context, args []string, flags syncFlags, message 
 		}
 		var result summary
 		if w.folder.Lacks(local.LedgerName) {
-			result.note = fmt.Sprintf("Documents go to %s, and events to %s.", filepath.Join(w.out, local.CorpusName), filepath.Join(w.out, local.FeedName))
+			result.note = fmt.Sprintf("Documents go to %s, and events to %s.", filepath.Join(w.app.out, local.CorpusName), filepath.Join(w.app.out, local.FeedName))
 		}
 		return w.runAll(ctx, chosen, result, w.syncChosen(message))
 	})
@@ -152,7 +152,7 @@ func (w *workspace) syncChosen(message queue.Message) attempt {
 			}
 			return w.syncOne(ctx, message, chosen.address, runner.Sync)
 		})
-		for _, r := range progress.reports() {
+		for _, r := range progress.tally.reports() {
 			reindexing[r.Name] = reindexing[r.Name] || r.Listed > 0
 		}
 		return errors.Join(groupsErr, w.syncBehind(ctx, chosen, progress))
@@ -178,10 +178,10 @@ func (w *workspace) syncBehind(ctx context.Context, chosen selection, progress *
 	}
 	behind, err := w.engine().Behind(ctx)
 	chosen.names = slices.DeleteFunc(behind, func(name string) bool {
-		return !slices.Contains(chosen.names, name) || progress.report(name).err != nil
+		return !slices.Contains(chosen.names, name) || progress.tally.report(name).err != nil
 	})
 	w.eachSource(chosen, progress, func(runner *local.Runner, name string) error {
-		progress.restart(name)
+		progress.tally.restart(name)
 		return runner.Sync(ctx, queue.Message{Task: queue.List, Source: name})
 	})
 	runner := w.runner(nil)
@@ -202,7 +202,7 @@ func (w *workspace) syncOne(ctx context.Context, message queue.Message, address 
 		return err
 	}
 	if lost {
-		w.log.Warn("the source's folder in the corpus is missing, so its documents are fetched again", "source", message.Source)
+		w.app.log.Warn("the source's folder in the corpus is missing, so its documents are fetched again", "source", message.Source)
 		message.Reindex = &queue.Window{}
 	}
 	if err = do(ctx, message); statusOf(err) == exitUsage {
@@ -229,9 +229,9 @@ func (w *workspace) trigger(ctx context.Context, chosen selection, message queue
 		}
 		sources = append(sources, queued{message.Source, true})
 	}
-	return w.answer(map[string][]queued{"sources": sources}, func() {
+	return w.app.answer(map[string][]queued{"sources": sources}, func() {
 		for _, source := range sources {
-			w.say("%s: queued; follow it with `tidemark status --stack %s`", source.Name, w.stackName)
+			w.app.say("%s: queued; follow it with `tidemark status --stack %s`", source.Name, w.app.stackName)
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"os/signal"
@@ -20,8 +21,9 @@ import (
 // watcher syncs each source at its own interval. It works in rounds, one for each
 // reading of the configuration, which is replaced only between them.
 type watcher struct {
-	*workspace
-	chosen selection
+	workspace *workspace
+	log       *slog.Logger
+	chosen    selection
 	// plans has every source that was ever followed.
 	plans   map[string]*plan
 	totals  *tally
@@ -47,7 +49,7 @@ type plan struct {
 }
 
 func (w *workspace) watch(ctx context.Context, chosen selection, first queue.Message) error {
-	v := &watcher{workspace: w, plans: map[string]*plan{}, totals: newTally(nil), hangups: make(chan os.Signal, 1)}
+	v := &watcher{workspace: w, log: w.app.log, plans: map[string]*plan{}, totals: newTally(nil), hangups: make(chan os.Signal, 1)}
 	signal.Notify(v.hangups, syscall.SIGHUP)
 	defer signal.Stop(v.hangups)
 	err := w.refresh(ctx)
@@ -61,7 +63,7 @@ func (w *workspace) watch(ctx context.Context, chosen selection, first queue.Mes
 	if ctx.Err() == nil {
 		return err
 	}
-	return w.answer(summary{Sources: v.totals.reports()}, func() {})
+	return w.app.answer(summary{Sources: v.totals.reports()}, func() {})
 }
 
 func (v *watcher) runRounds(ctx context.Context) error {
@@ -70,10 +72,10 @@ func (v *watcher) runRounds(ctx context.Context) error {
 		if !errors.Is(err, errReload) {
 			return err
 		}
-		if err := v.reload(ctx); err != nil {
+		if err := v.workspace.reload(ctx); err != nil {
 			return err
 		}
-		chosen, err := v.chooseAgain(ctx, v.chosen)
+		chosen, err := v.workspace.chooseAgain(ctx, v.chosen)
 		if err != nil {
 			v.log.Error("the source cannot be followed under this configuration", "error", err)
 			chosen = v.chosen.none()
@@ -87,7 +89,7 @@ func (v *watcher) runRounds(ctx context.Context) error {
 func (v *watcher) schedule(names []string, first queue.Message) {
 	for name, p := range v.plans {
 		if p.settings != "" && !slices.Contains(names, name) {
-			v.log.Warn(v.pasteable("the source is no longer in the configuration; its documents stay until `tidemark purge "+name+" --approve`"), "source", name)
+			v.log.Warn(v.workspace.app.pasteable("the source is no longer in the configuration; its documents stay until `tidemark purge "+name+" --approve`"), "source", name)
 			p.settings = ""
 		}
 	}
@@ -107,16 +109,16 @@ func (v *watcher) schedule(names []string, first queue.Message) {
 
 // settingsOf spells out what is configured for a source, without its layout in the file.
 func (v *watcher) settingsOf(name string) string {
-	settings := v.config.Sources[v.indexOf(name)]
+	settings := v.workspace.config.Sources[v.workspace.indexOf(name)]
 	options := settings.Options.String()
 	settings.Options = config.Options{}
-	for _, target := range v.config.Targets {
+	for _, target := range v.workspace.config.Targets {
 		// Imported documents follow an edit of its readers only by a pass.
 		if target.Type == ragflow.Kind.Name {
 			options += target.Options.String()
 		}
 	}
-	return fmt.Sprintf("%q %#v %q", v.config.Corpus, settings, options)
+	return fmt.Sprintf("%q %#v %q", v.workspace.config.Corpus, settings, options)
 }
 
 // hasten makes every source due.

@@ -21,7 +21,7 @@ import (
 
 // workspace is what a command works on: an output folder, or a deployed stack.
 type workspace struct {
-	*app
+	app     *app
 	config  *config.Config
 	options engine.Options
 	// file is where an output folder's configuration comes from. While it is
@@ -92,7 +92,7 @@ func (a *app) withinAny(ctx context.Context, do func(*workspace) error) error {
 }
 
 func (w *workspace) connect(ctx context.Context) (err error) {
-	if w.deployed, err = stack.Connect(ctx, w.stackName); err != nil {
+	if w.deployed, err = stack.Connect(ctx, w.app.stackName); err != nil {
 		return err
 	}
 	w.options = w.deployed.Options
@@ -111,16 +111,16 @@ func (w *workspace) validate(configuration *config.Config) error {
 }
 
 func (w *workspace) openFolder(ctx context.Context) error {
-	w.file = &configFile{path: w.configPath, required: w.configGiven, log: w.log}
+	w.file = &configFile{path: w.app.configPath, required: w.app.configGiven, log: w.app.log}
 	w.config = &config.Config{Corpus: config.DefaultCorpus}
 	w.configure(w.file.read())
-	if w.out == "" {
+	if w.app.out == "" {
 		return usagef("--out is empty; give a folder")
 	}
-	if strings.HasPrefix(filepath.ToSlash(w.out)+"/", "~/") {
+	if strings.HasPrefix(filepath.ToSlash(w.app.out)+"/", "~/") {
 		return usagef("the shell left the ~ of --out as it is; give the folder's full path")
 	}
-	dir, err := filepath.Abs(w.out)
+	dir, err := filepath.Abs(w.app.out)
 	if err != nil {
 		return err
 	}
@@ -153,11 +153,11 @@ func (w *workspace) reopen(ctx context.Context, need need) error {
 	}
 	switch noLedger, noFeed := w.folder.Lacks(local.LedgerName), w.folder.Lacks(local.FeedName); {
 	case noLedger && !noFeed:
-		w.log.Warn("the ledger is missing, so everything is fetched afresh, and what has left the sources meanwhile is never deleted", "out", w.folder)
+		w.app.log.Warn("the ledger is missing, so everything is fetched afresh, and what has left the sources meanwhile is never deleted", "out", w.folder)
 	case noFeed && !noLedger:
-		w.log.Warn(w.pasteable("the feed is missing, so a new one begins; `tidemark replay` fills it with the current state"), "out", w.folder)
+		w.app.log.Warn(w.app.pasteable("the feed is missing, so a new one begins; `tidemark replay` fills it with the current state"), "out", w.folder)
 	}
-	writer, err := w.folder.Lock(ctx, manner, func() { w.log.Info("waiting for another tidemark to let go of the output folder", "out", w.folder) })
+	writer, err := w.folder.Lock(ctx, manner, func() { w.app.log.Info("waiting for another tidemark to let go of the output folder", "out", w.folder) })
 	if err != nil {
 		return err
 	}
@@ -188,7 +188,7 @@ func (w *workspace) runner(observe func(string, engine.Counts)) *local.Runner {
 
 // targets returns the configured targets. The caller closes them.
 func (w *workspace) targets() (target.Set, error) {
-	options := target.Options{Config: w.config, Ledger: w.options.Ledger, Corpus: w.bodies, Groups: w.groups, Secrets: w.resolver, Log: w.log}
+	options := target.Options{Config: w.config, Ledger: w.options.Ledger, Corpus: w.bodies, Groups: w.groups, Secrets: w.resolver, Log: w.app.log}
 	if w.deployed == nil {
 		options.FeedPath = w.folder.Path(local.FeedName)
 	}

@@ -69,9 +69,9 @@ func checkFormat(db *sql.DB) error {
 func (w *writer) ensureSchema() error {
 	// Of two processes that switch to WAL at once, SQLite fails one without waiting.
 	_, err := backoff.Retry(context.Background(), func() (sql.Result, error) {
-		err := checkFormat(w.db)
+		err := checkFormat(w.pool.db)
 		if errors.Is(err, fs.ErrNotExist) {
-			_, err = w.db.Exec(fmt.Sprintf(`PRAGMA journal_mode = WAL;
+			_, err = w.pool.db.Exec(fmt.Sprintf(`PRAGMA journal_mode = WAL;
 				BEGIN IMMEDIATE; %s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT`, schema, applicationID, format))
 		}
 		if primaryCode(err) != sqlite3.SQLITE_BUSY {

@@ -21,7 +21,7 @@ const (
 // writer commits together the jobs that arrive during the previous commit, so
 // that they share one flush. Whichever caller gets the turn does it for all.
 type writer struct {
-	*pool
+	pool   *pool
 	log    string
 	maxLog int64
 	turn   chan struct{}
@@ -95,22 +95,22 @@ func (w *writer) commitQueue() {
 	}
 	if tx.exec("COMMIT"); tx.err != nil {
 		// After some errors SQLite has rolled back already, and says so.
-		_, _ = w.db.Exec("ROLLBACK")
+		_, _ = w.pool.db.Exec("ROLLBACK")
 	}
 	for _, job := range jobs {
 		job.done <- tx.err
 	}
 	if log, err := os.Stat(w.log); err == nil && log.Size() > w.maxLog {
 		// Our readers are brief. Another program's may not be: then the next commit tries again.
-		_, _ = w.db.Exec("PRAGMA " + busyTimeout(250*time.Millisecond) + "; PRAGMA wal_checkpoint(TRUNCATE)")
-		_, _ = w.db.Exec("PRAGMA " + busyTimeout(glance))
+		_, _ = w.pool.db.Exec("PRAGMA " + busyTimeout(250*time.Millisecond) + "; PRAGMA wal_checkpoint(TRUNCATE)")
+		_, _ = w.pool.db.Exec("PRAGMA " + busyTimeout(glance))
 	}
 }
 
 func (w *writer) close() error {
 	w.turn <- struct{}{}
 	defer func() { <-w.turn }()
-	return w.db.Close()
+	return w.pool.db.Close()
 }
 
 // transaction keeps its first error and does nothing after it.

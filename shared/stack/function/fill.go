@@ -66,8 +66,8 @@ func (d *deliverer) fill(ctx context.Context, t *target.Target) error {
 	if err != nil {
 		return err
 	}
-	if url := d.stack.Queues[stack.DeliveryLane]; state.Queue != url {
-		state = filling{Queue: url, Began: time.Now()}
+	if state.Queue != d.queueURL {
+		state = filling{Queue: d.queueURL, Began: time.Now()}
 	}
 	f := filler{engine: d.engine, ledger: d.ledger, corpus: d.config.Corpus, target: t, fills: fills, state: state, token: token}
 	for err == nil && f.state.due(time.Now()) {

@@ -64,14 +64,15 @@ func Start(role Role) {
 
 // Function is a [lambda.Handler]. Like Lambda, call it for one event at a time.
 type Function struct {
-	role   Role
-	stack  stack.Stack
-	config *config.Config
-	engine *engine.Engine
-	queues *sqs.Client
-	log    *slog.Logger
-	redact func(string) string
-	tally  tally
+	role    Role
+	stack   stack.Stack
+	config  *config.Config
+	engine  *engine.Engine
+	queues  *sqs.Client
+	log     *slog.Logger
+	metrics emitter
+	redact  func(string) string
+	tally   tally
 	// perform returns one result for each delivery.
 	perform func(context.Context, []delivery) []error
 }
@@ -86,6 +87,7 @@ func New(ctx context.Context, role Role, logs io.Writer) (*Function, error) {
 	if f.stack, err = stack.FromEnvironment(); err != nil {
 		return nil, err
 	}
+	f.metrics = emitter{log: f.log, stackName: f.stack.Name}
 	file, err := os.ReadFile(os.Getenv("TIDEMARK_CONFIG"))
 	if err != nil {
 		return nil, fmt.Errorf("TIDEMARK_CONFIG must name the configuration: %w", err)
@@ -107,7 +109,10 @@ func New(ctx context.Context, role Role, logs io.Writer) (*Function, error) {
 	if role.Name != Deliverer.Name {
 		return f, nil
 	}
-	d := &deliverer{Function: f, ledger: options.Ledger, feed: sqsfeed.Feed{S3: awsclient.NewS3(settings), Bucket: f.stack.CorpusBucket}}
+	d := &deliverer{
+		config: f.config, engine: f.engine, log: f.log, metrics: f.metrics, queueURL: f.stack.Queues[stack.DeliveryLane],
+		ledger: options.Ledger, feed: sqsfeed.Feed{S3: awsclient.NewS3(settings), Bucket: f.stack.CorpusBucket},
+	}
 	f.perform = d.deliver
 	d.targets, err = targets.Open(target.Options{
 		Config: f.config, Ledger: fenced{options.Ledger, f.engine}, Corpus: options.Corpus, Groups: options.Groups, Secrets: secrets, Log: f.log,

@@ -40,10 +40,16 @@ type directive struct {
 	Metrics    []metric
 }
 
+// emitter writes a stack's metrics to its log.
+type emitter struct {
+	log       *slog.Logger
+	stackName string
+}
+
 // emit logs a line that is also a set of metrics. Their dimensions are the stack
 // and any others named, whose values are among the fields.
-func (f *Function) emit(level slog.Level, message string, metrics []metric, dimensions []string, fields ...slog.Attr) {
-	fields = append(fields, slog.String("Stack", f.stack.Name))
+func (e emitter) emit(level slog.Level, message string, metrics []metric, dimensions []string, fields ...slog.Attr) {
+	fields = append(fields, slog.String("Stack", e.stackName))
 	for _, m := range metrics {
 		fields = append(fields, slog.Float64(m.Name, m.value))
 	}
@@ -51,5 +57,5 @@ func (f *Function) emit(level slog.Level, message string, metrics []metric, dime
 		sets := [][]string{append([]string{"Stack"}, dimensions...)}
 		fields = append(fields, slog.Any("_aws", embedded{time.Now().UnixMilli(), []directive{{"Tidemark", sets, metrics}}}))
 	}
-	f.log.LogAttrs(context.Background(), level, message, fields...)
+	e.log.LogAttrs(context.Background(), level, message, fields...)
 }

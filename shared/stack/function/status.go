@@ -39,13 +39,13 @@ func (f *Function) reportStatus(ctx context.Context) error {
 			budgets[s.Budget.Name] = s.Budget
 		}
 	}
-	f.emit(slog.LevelInfo, "totals", []metric{
+	f.metrics.emit(slog.LevelInfo, "totals", []metric{
 		count("Documents", documents), count("Backlog", backlog), count("Failing", failing),
 		count("Held", held), count("Overdue", late), {"SinceSuccess", "Seconds", float64(lag)},
 	}, nil)
 	for name, b := range budgets {
 		metrics := []metric{count("BudgetRemaining", int64(b.Remaining)), {"Throttled", "Seconds", b.ThrottledSeconds}}
-		f.emit(slog.LevelInfo, "budget", metrics, []string{"Budget"}, slog.String("Budget", name))
+		f.metrics.emit(slog.LevelInfo, "budget", metrics, []string{"Budget"}, slog.String("Budget", name))
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-sync/tidemark/shared/change"
 	"github.com/tidemark-sync/tidemark/shared/change/sqsfeed"
+	"github.com/tidemark-sync/tidemark/shared/config"
 	"github.com/tidemark-sync/tidemark/shared/engine"
 	"github.com/tidemark-sync/tidemark/shared/ledger"
 	"github.com/tidemark-sync/tidemark/shared/queue"
@@ -21,10 +22,15 @@ import (
 // all of them at once, and each has one worker at a time, so a target that hangs
 // occupies one invocation and delays no other target.
 type deliverer struct {
-	*Function
-	targets target.Set
-	ledger  ledger.Ledger
-	feed    sqsfeed.Feed
+	config  *config.Config
+	engine  *engine.Engine
+	log     *slog.Logger
+	metrics emitter
+	// queueURL is that of the queue which brings the events.
+	queueURL string
+	targets  target.Set
+	ledger   ledger.Ledger
+	feed     sqsfeed.Feed
 	// enrolled says that the targets which this process passes over are known to have fallen behind.
 	enrolled bool
 }
@@ -137,6 +143,6 @@ func (d *deliverer) reportTargets(ctx context.Context) error {
 		}
 		d.log.Log(ctx, level, "target", "target", s.Name, "health", s.Health, "cause", cause, "backlog", s.Backlog, "rejected", s.Rejected)
 	}
-	d.emit(slog.LevelInfo, "totals", []metric{count("TargetsFailing", failing)}, nil)
+	d.metrics.emit(slog.LevelInfo, "totals", []metric{count("TargetsFailing", failing)}, nil)
 	return nil
 }

@@ -40,6 +40,6 @@ func (f *Function) reportWork() {
 			count("Listed", c.Listed), count("Bypassed", c.Unchanged), count("Fetched", c.Fetched),
 			count("Failed", c.Failed), count("Events", c.Events()), {"Downloaded", "Bytes", float64(c.Bytes)},
 		}, func(m metric) bool { return m.value == 0 })
-		f.emit(c.Level(), "work", metrics, nil, slog.String("source", source), slog.Any("counts", c))
+		f.metrics.emit(c.Level(), "work", metrics, nil, slog.String("source", source), slog.Any("counts", c))
 	}
 }

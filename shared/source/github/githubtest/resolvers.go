@@ -61,7 +61,7 @@ func nullable(at time.Time) any {
 	return at
 }
 
-type root struct{ *Server }
+type root struct{ server *Server }
 
 func (root) typeName() string { return "Query" }
 
@@ -69,18 +69,18 @@ func (q root) field(name string, args arguments) any {
 	switch name {
 	case "repository":
 		fullName := args.text("owner") + "/" + args.text("name")
-		if repo := q.named(fullName); repo != nil {
+		if repo := q.server.named(fullName); repo != nil {
 			return repo
 		}
 		return unresolved("to a Repository with the name '%s'", fullName)
 	case "repositoryOwner":
-		o := organization{q.Server, args.text("login")}
-		if slices.ContainsFunc(q.repositories, o.owns) {
+		o := organization{q.server, args.text("login")}
+		if slices.ContainsFunc(q.server.repositories, o.owns) {
 			return o
 		}
 		return nil
 	}
-	found := q.nodes[args.text("id")]
+	found := q.server.nodes[args.text("id")]
 	repo, _ := found.(*Repository)
 	if post, ok := found.(interface{ home() *Repository }); ok {
 		repo = post.home()
@@ -92,8 +92,8 @@ func (q root) field(name string, args arguments) any {
 }
 
 type organization struct {
-	*Server
-	login string
+	server *Server
+	login  string
 }
 
 func (organization) typeName() string { return "Organization" }
@@ -102,7 +102,7 @@ func (o organization) owns(r *Repository) bool { return strings.EqualFold(r.owne
 
 func (o organization) field(_ string, args arguments) any {
 	var items []placed
-	for _, r := range o.repositories {
+	for _, r := range o.server.repositories {
 		if o.owns(r) && !r.settings.Hidden {
 			items = append(items, placed{placeAt(time.Unix(0, 0), r.ID), r})
 		}
