@@ -35,7 +35,7 @@ turns that round. It does not raise the budget, and works during a sync.`,
 func (w *workspace) boost(ctx context.Context, args []string, duration time.Duration) error {
 	names, err := w.synced(ctx, args)
 	if err == nil {
-		err = w.reopen(ctx, noting)
+		err = w.reopen(ctx, recording)
 	}
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func (w *workspace) check(ctx context.Context, args []string, name string) error
 		status, failed int
 	)
 	result.Sources = []finding{}
-	note := func(name string, advice []string, err error) finding {
+	findingOf := func(name string, advice []string, err error) finding {
 		f := finding{Name: name, OK: err == nil, Advice: advice}
 		if err != nil {
 			f.Error, status, failed = w.app.explain(err), max(status, statusOf(err)), failed+1
@@ -66,13 +66,13 @@ func (w *workspace) check(ctx context.Context, args []string, name string) error
 	}
 	for _, name := range chosen.names {
 		advice, err := w.engine().Check(ctx, name)
-		result.Sources = append(result.Sources, note(name, advice, err))
+		result.Sources = append(result.Sources, findingOf(name, advice, err))
 	}
 	if len(args) == 0 {
 		for _, entry := range w.config.Groups {
 			if entry.URL != "" {
 				_, err := w.sources.ReadGroups(ctx, entry, w.config.Dir)
-				result.Groups = append(result.Groups, note(entry.Label, nil, err))
+				result.Groups = append(result.Groups, findingOf(entry.Label, nil, err))
 			}
 		}
 		targets, err := w.targets()
@@ -81,7 +81,7 @@ func (w *workspace) check(ctx context.Context, args []string, name string) error
 		}
 		defer targets.Close()
 		for _, found := range targets.Check(ctx) {
-			result.Targets = append(result.Targets, note(found.Name, nil, found.Err))
+			result.Targets = append(result.Targets, findingOf(found.Name, nil, found.Err))
 		}
 	}
 	if len(args) == 0 && w.deployed == nil {

@@ -52,7 +52,7 @@ func (w *workspace) purge(ctx context.Context, args []string, approve bool) erro
 		options.Observe = progress.tally.observe
 		if purgeErr = engine.New(options).Purge(ctx, name); purgeErr == nil {
 			done := context.WithoutCancel(ctx)
-			purgeErr = errors.Join(w.notePurge(done, name), w.remember(done, name, ""))
+			purgeErr = errors.Join(w.recordPurge(done, name), w.remember(done, name, ""))
 		}
 		result.Targets, err = w.deliver(ctx)
 		return err

@@ -8,7 +8,7 @@ import (
 )
 
 // configure makes a reading of the file the workspace's configuration. An invalid
-// one is only noted, and the configuration stays as it was.
+// one is only recorded, and the configuration stays as it was.
 func (w *workspace) configure(loaded *config.Config, err error) {
 	if err == nil {
 		err = w.validate(loaded)

@@ -19,11 +19,11 @@ var addresses = ledger.Namespace{Name: "addresses"}
 
 func (w *workspace) rememberedAddresses(ctx context.Context) (map[string]string, error) {
 	remembered := map[string]string{}
-	for note, err := range w.options.Ledger.ScanEntries(ctx, addresses, keyrange.Span{}) {
+	for entry, err := range w.options.Ledger.ScanEntries(ctx, addresses, keyrange.Span{}) {
 		if err != nil {
 			return nil, err
 		}
-		remembered[note.Name] = string(note.Value)
+		remembered[entry.Name] = string(entry.Value)
 	}
 	return remembered, nil
 }
@@ -45,35 +45,35 @@ func (w *workspace) remember(ctx context.Context, name, address string) error {
 	if scheme := config.Scheme(address); secret.HasPassword(address) || scheme != "" && strings.ContainsAny(address, "@?") {
 		address = ""
 	}
-	return w.setNote(ctx, addresses, name, address)
+	return w.setEntry(ctx, addresses, name, address)
 }
 
-// purges has a note for each source that has been purged and not synced since,
+// purges has an entry for each source that has been purged and not synced since,
 // so that a watcher which was following it does not bring it back.
 var purges = ledger.Namespace{Name: "purges"}
 
-func (w *workspace) notePurge(ctx context.Context, name string) error {
-	return w.setNote(ctx, purges, name, "purged")
+func (w *workspace) recordPurge(ctx context.Context, name string) error {
+	return w.setEntry(ctx, purges, name, "purged")
 }
 
 func (w *workspace) forgetPurge(ctx context.Context, name string) error {
-	return w.setNote(ctx, purges, name, "")
+	return w.setEntry(ctx, purges, name, "")
 }
 
 func (w *workspace) wasPurged(ctx context.Context, name string) (bool, error) {
-	notes, err := w.options.Ledger.ReadEntries(ctx, purges, name)
-	return err == nil && notes[0].Value != nil, err
+	entries, err := w.options.Ledger.ReadEntries(ctx, purges, name)
+	return err == nil && entries[0].Value != nil, err
 }
 
-// setNote writes only a value that differs. An empty one removes the note.
-func (w *workspace) setNote(ctx context.Context, shelf ledger.Namespace, name, value string) error {
-	notes, err := w.options.Ledger.ReadEntries(ctx, shelf, name)
-	if err != nil || string(notes[0].Value) == value {
+// setEntry writes only a value that differs. An empty one removes the entry.
+func (w *workspace) setEntry(ctx context.Context, namespace ledger.Namespace, name, value string) error {
+	entries, err := w.options.Ledger.ReadEntries(ctx, namespace, name)
+	if err != nil || string(entries[0].Value) == value {
 		return err
 	}
-	note := kv.Entry{Name: name, Token: kv.NewToken()}
+	entry := kv.Entry{Name: name, Token: kv.NewToken()}
 	if value != "" {
-		note.Value = []byte(value)
+		entry.Value = []byte(value)
 	}
-	return w.options.Ledger.WriteEntries(ctx, shelf, note)
+	return w.options.Ledger.WriteEntries(ctx, namespace, entry)
 }

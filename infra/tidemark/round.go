@@ -182,8 +182,8 @@ func (r *round) awaitSeat(ctx context.Context, p *plan) bool {
 	}
 }
 
-// follow starts with a seat. It goes on through failures, since they pass. A mistake
-// that the watcher's very first pass finds in the configuration does not, and ends it.
+// follow starts with a seat. It goes on through failures, since they are transient. A mistake
+// that the watcher's very first pass finds in the configuration is not, and ends it.
 func (r *round) follow(ctx context.Context, p *plan) {
 	for first := r.first; ; first = false {
 		err := r.pass(ctx, p)
@@ -257,7 +257,7 @@ func (r *round) pass(ctx context.Context, p *plan) error {
 	return err
 }
 
-// checkPurged notes in the plan whether a purge has ended it. Only a valid file,
+// checkPurged records in the plan whether a purge has ended it. Only a valid file,
 // or a command that is given after the purge, brings a source back.
 func (r *round) checkPurged(ctx context.Context, p *plan) error {
 	name := p.message.Source

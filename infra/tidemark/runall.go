@@ -25,7 +25,7 @@ func (w *workspace) runAll(ctx context.Context, chosen selection, result summary
 	earlier := map[string]engine.Counts{}
 	err := w.repeatOnChange(ctx, func(ctx context.Context) (err error) {
 		for _, r := range result.Sources {
-			earlier[r.Name] = lasting(r.Counts)
+			earlier[r.Name] = carriedOver(r.Counts)
 		}
 		result.Sources = nil
 		if chosen, err = w.chooseAgain(ctx, chosen); err != nil {
@@ -49,8 +49,8 @@ func (w *workspace) runAll(ctx context.Context, chosen selection, result summary
 	return w.app.conclude(result, err)
 }
 
-// lasting returns the figures that another attempt does not count again: downloads and events.
-func lasting(c engine.Counts) engine.Counts {
+// carriedOver returns the figures that another attempt does not count again: downloads and events.
+func carriedOver(c engine.Counts) engine.Counts {
 	return engine.Counts{Fetched: c.Fetched, Bytes: c.Bytes, Created: c.Created, Updated: c.Updated,
 		Renamed: c.Renamed, Permissions: c.Permissions, Metadata: c.Metadata, Deleted: c.Deleted}
 }
@@ -59,7 +59,7 @@ func lasting(c engine.Counts) engine.Counts {
 func (t *tally) restart(name string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.byName[name] = &report{Name: name, Counts: lasting(t.byName[name].Counts)}
+	t.byName[name] = &report{Name: name, Counts: carriedOver(t.byName[name].Counts)}
 }
 
 // include adds a source to a tally that nothing else is using.

@@ -121,7 +121,7 @@ func (w *workspace) sourceStatus(ctx context.Context, args []string) ([]engine.S
 		purge := w.app.pasteable("`tidemark purge " + s.Name + " --approve`")
 		switch s.Next = w.app.pasteable(s.Next); {
 		case w.invalid != nil:
-			w.blameConfiguration(s)
+			w.reportInvalidConfiguration(s)
 		case s.Configured:
 		case s.Health == engine.Failing && s.LastSuccess.IsZero() && s.Documents == 0:
 			s.Warnings = append(s.Warnings, "it has never been synced; if its address was mistyped, "+purge+" forgets it")
@@ -132,8 +132,8 @@ func (w *workspace) sourceStatus(ctx context.Context, args []string) ([]engine.S
 	return statuses, err
 }
 
-// blameConfiguration makes the invalid file a source's first trouble: whatever its edit was to take away is still there.
-func (w *workspace) blameConfiguration(s *engine.Status) {
+// reportInvalidConfiguration makes the invalid file a source's first trouble: whatever its edit was to take away is still there.
+func (w *workspace) reportInvalidConfiguration(s *engine.Status) {
 	if s.Cause != "" {
 		s.Warnings = append(s.Warnings, s.Cause)
 	}

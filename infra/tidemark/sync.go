@@ -189,7 +189,7 @@ func (w *workspace) syncBehind(ctx context.Context, chosen selection, progress *
 	return errors.Join(err, runner.DropLingeringGroups(ctx))
 }
 
-// syncOne hands do the message for one source, and notes the address that it was synced from.
+// syncOne hands do the message for one source, and records the address that it was synced from.
 func (w *workspace) syncOne(ctx context.Context, message queue.Message, address string, do func(context.Context, queue.Message) error) error {
 	if err := w.forgetPurge(ctx, message.Source); err != nil {
 		return err

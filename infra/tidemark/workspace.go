@@ -46,8 +46,8 @@ type need int
 
 const (
 	reading need = iota
-	// noting writes to the ledger while a sync may be running.
-	noting
+	// recording writes to the ledger while a sync may be running.
+	recording
 	// writing also reads the configuration again if it has changed by the time the folder is locked.
 	writing
 	// watching is writing that asks nobody to give way, and leaves the configuration to the caller.

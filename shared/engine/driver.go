@@ -47,7 +47,7 @@ func (d stackDriver) follow(ctx context.Context, p *parts, message queue.Message
 		}
 	}
 	switch {
-	case result.Again && message.Task == queue.Settle:
+	case result.Again && message.Task == queue.ResolveDeletions:
 		// Each wait for the fetchers is longer than the last.
 		wait := max(result.Wait, min(result.Wait<<min(message.Hops, 8), 5*time.Minute))
 		return d.callSweeper(ctx, p, wait, message.Hops+1)
@@ -69,7 +69,7 @@ func (d stackDriver) follow(ctx context.Context, p *parts, message queue.Message
 // callSweeper queues a message for the sweeper, unless one is coming by then anyway:
 // each reads every absent row, so one for each deletion would be quadratic.
 func (d stackDriver) callSweeper(ctx context.Context, p *parts, wait time.Duration, hops int) error {
-	message := queue.Message{Task: queue.Settle, Source: p.name, Hops: hops}
+	message := queue.Message{Task: queue.ResolveDeletions, Source: p.name, Hops: hops}
 	if wait == 0 {
 		return p.claims.Send(ctx, message)
 	}

@@ -103,9 +103,9 @@ func perform(ctx context.Context, p *parts, message queue.Message) (work.Outcome
 		return p.lister.List(ctx, state.RequestOf(message))
 	case queue.Look:
 		return p.hints.Follow(ctx, message)
-	case queue.Fetch, queue.Restate:
+	case queue.Fetch, queue.UpdateACL:
 		return p.fetcher.Fetch(ctx, message)
-	case queue.Settle:
+	case queue.ResolveDeletions:
 		return p.sweeper.Sweep(ctx)
 	}
 	return work.Outcome{}, fmt.Errorf("unknown task %q", message.Task)

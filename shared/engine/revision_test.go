@@ -30,7 +30,7 @@ func TestOldFunctionsGiveNothingBack(t *testing.T) {
 	for range 2 {
 		message, _ := stack.Next()
 		handler := stack.Engine()
-		if message.Task == queue.Restate {
+		if message.Task == queue.UpdateACL {
 			handler = old
 		}
 		must(t, handler.Handle(t.Context(), message))

@@ -17,7 +17,7 @@ import (
 // handleUnusable answers a message for such a source. The next pass starts
 // whatever is dropped here again; only a hint would be lost, so it is kept.
 func (e *Engine) handleUnusable(ctx context.Context, p *parts, message queue.Message, cause error) error {
-	if message.Task == queue.Restate {
+	if message.Task == queue.UpdateACL {
 		standIn, _, err := e.standIn(ctx, p, cause)
 		if standIn != nil {
 			_, err = standIn.fetcher.Fetch(ctx, message)

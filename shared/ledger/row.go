@@ -61,7 +61,7 @@ type Pending struct {
 	Claim   *Claim   `json:"claim,omitempty"`
 	Lease   *Lease   `json:"lease,omitempty"`
 	Absence *Absence `json:"absence,omitempty"`
-	// Uncommitted are slots that an unfinished attempt may have written or announced.
+	// Uncommitted are locations that an unfinished attempt may have written or announced.
 	Uncommitted []Location `json:"strays,omitempty"`
 }
 
@@ -110,7 +110,7 @@ type Lease struct {
 	ID      Token     `json:"id"`
 	Process Token     `json:"process"`
 	Until   time.Time `json:"until"`
-	// Locations become strays if the worker does not finish.
+	// Locations become uncommitted if the worker does not finish.
 	Locations []Location `json:"slots"`
 	// Uncommitted are those of earlier attempts, which this one is to put right.
 	Uncommitted []Location `json:"strays,omitempty"`

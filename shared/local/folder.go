@@ -147,7 +147,7 @@ func (w *Writer) Close() (err error) {
 }
 
 // OpenLedger opens the ledger beside whatever process has the lock, for reading
-// or else for writing notes. It creates nothing: a missing ledger is an empty one.
+// or else for writing entries. It creates nothing: a missing ledger is an empty one.
 func (f Folder) OpenLedger(readOnly bool) (_ ledger.Ledger, closeLedger func() error, err error) {
 	open := sqlite.Open
 	if readOnly || f.Lacks(LedgerName) {

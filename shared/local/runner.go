@@ -70,7 +70,7 @@ func (r *Runner) Follow(ctx context.Context, message queue.Message, interval tim
 				if cancel(); ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
 					return err
 				}
-				for _, task := range []queue.Task{queue.List, queue.Settle} {
+				for _, task := range []queue.Task{queue.List, queue.ResolveDeletions} {
 					if err := r.Handle(ctx, queue.Message{Task: task, Source: message.Source}); err != nil {
 						return err
 					}

@@ -28,13 +28,13 @@ const (
 	Look Task = "look"
 	// Fetch works off the claims on Keys.
 	Fetch Task = "fetch"
-	// Restate is a Fetch of documents whose access changed. It travels apart, so
+	// UpdateACL is a Fetch of documents whose access changed. It travels apart, so
 	// that it never waits behind downloads.
-	Restate Task = "restate"
+	UpdateACL Task = "restate"
 	// Sweep lists everything and reconciles it with the ledger.
 	Sweep Task = "sweep"
-	// Settle deletes the documents that are known to be absent.
-	Settle Task = "settle"
+	// ResolveDeletions deletes the documents that are known to be absent.
+	ResolveDeletions Task = "settle"
 	// Groups publishes a source's groups if that is due, or without a Source the
 	// configured ones. It travels with the changes of access.
 	Groups Task = "groups"
@@ -81,7 +81,7 @@ const (
 // Lane returns the lane that the message travels on.
 func (m Message) Lane() Lane {
 	switch {
-	case m.Task == Sweep || m.Task == Settle || m.Task == Restate || m.Task == Groups:
+	case m.Task == Sweep || m.Task == ResolveDeletions || m.Task == UpdateACL || m.Task == Groups:
 		return SweeperLane
 	case m.Task != Fetch:
 		return ListerLane

@@ -41,7 +41,7 @@ func deadAtFirst(transport *http.Transport) {
 func TestACallThatGetsNoAnswerIsSentAgainWithinTheInvocation(t *testing.T) {
 	for name, call := range map[string]func(context.Context, engine.Options) error{
 		"ledger": func(ctx context.Context, o engine.Options) error {
-			return o.Ledger.WriteEntries(ctx, ledger.Namespace{Name: "shelf"}, kv.Entry{Name: "note"})
+			return o.Ledger.WriteEntries(ctx, ledger.Namespace{Name: "namespace"}, kv.Entry{Name: "entry"})
 		},
 		"queue": func(ctx context.Context, o engine.Options) error {
 			return o.Queue.Send(ctx, queue.Message{Task: queue.List})

@@ -60,7 +60,7 @@ func (t *Table) Add(group, member string) error {
 	}
 	name, err := ParseGroup(group)
 	if err == nil {
-		err = t.noteGroup(name)
+		err = t.recordSpelling(name)
 	}
 	if err != nil {
 		return fmt.Errorf("the group %.80q: %w", group, err)
@@ -83,7 +83,7 @@ func (t *Table) readMember(text string) (string, error) {
 	case err != nil:
 		return "", err
 	case !access.IsUser(principal):
-		return principal, t.noteGroup(principal)
+		return principal, t.recordSpelling(principal)
 	case prefixed.MatchString(text):
 		return principal, nil
 	}
@@ -98,8 +98,8 @@ func (t *Table) readMember(text string) (string, error) {
 // errUserOrGroup refuses the bare address of a mailing list that is a member of another.
 var errUserOrGroup = errors.New("this address is both a group's name and a member; where it is a member, write group: or user: before it")
 
-// noteGroup refuses a second spelling, since a rule that denies hr would let the members of HR in.
-func (t *Table) noteGroup(principal string) error {
+// recordSpelling refuses a second spelling, since a rule that denies hr would let the members of HR in.
+func (t *Table) recordSpelling(principal string) error {
 	name := fold(principal)
 	if first := t.spellings[name]; first != "" && first != principal {
 		return fmt.Errorf("an earlier row has %+.80q, and a rule matches only one spelling; write both alike", first)

@@ -1,6 +1,6 @@
 // Package dynamo keeps the ledger in one DynamoDB table.
 //
-// Each source has sixteen partitions for each kind of item: rows, events, notes
+// Each source has sixteen partitions for each kind of item: rows, events, entries
 // and counters. A write therefore never has a hot partition, and a range of rows
 // is read by sixteen queries at once.
 package dynamo
@@ -40,7 +40,7 @@ type kind string
 const (
 	rowKind     kind = "r"
 	eventKind   kind = "e"
-	noteKind    kind = "n"
+	entryKind   kind = "n"
 	counterKind kind = "c"
 )
 
@@ -55,7 +55,7 @@ func (*Ledger) Prune(context.Context, string, time.Time) error { return nil }
 
 // Drop implements [ledger.Ledger].
 func (l *Ledger) Drop(ctx context.Context, name string) error {
-	for _, k := range []kind{rowKind, eventKind, noteKind, counterKind} {
+	for _, k := range []kind{rowKind, eventKind, entryKind, counterKind} {
 		err := inParallel(shards, func(shard int) error { return l.empty(ctx, k.partition(name, shard)) })
 		if err != nil {
 			return err

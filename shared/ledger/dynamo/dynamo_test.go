@@ -89,9 +89,9 @@ func TestAWriteWhoseResponseIsLostHappensOnce(t *testing.T) {
 				t.Errorf("%d documents", documents)
 			}
 		}
-		shelf, note := ledger.Namespace{Name: "marks"}, kv.Entry{Name: "docs", Value: []byte("1"), Token: kv.NewToken()}
-		if !must(l.SwapEntry(ctx, shelf, 0, note))(t) || !must(l.SwapEntry(ctx, shelf, note.Token, kv.Entry{Name: "docs"}))(t) {
-			t.Error("a note's own write was taken for a rival's")
+		namespace, entry := ledger.Namespace{Name: "marks"}, kv.Entry{Name: "docs", Value: []byte("1"), Token: kv.NewToken()}
+		if !must(l.SwapEntry(ctx, namespace, 0, entry))(t) || !must(l.SwapEntry(ctx, namespace, entry.Token, kv.Entry{Name: "docs"}))(t) {
+			t.Error("an entry's own write was taken for a rival's")
 		}
 	})
 }
@@ -130,18 +130,18 @@ func stingy(t *testing.T, endpoint string) string {
 }
 
 func TestUnprocessedItemsAreSentAgain(t *testing.T) {
-	l, shelf := open(t, stingy(t, awstest.Kumo.Endpoint(t))), ledger.Namespace{Name: "tree"}
+	l, namespace := open(t, stingy(t, awstest.Kumo.Endpoint(t))), ledger.Namespace{Name: "tree"}
 	names := []string{"a", "b", "c"}
-	var notes []kv.Entry
+	var entries []kv.Entry
 	for _, name := range names {
-		notes = append(notes, kv.Entry{Name: name, Value: []byte(name)})
+		entries = append(entries, kv.Entry{Name: name, Value: []byte(name)})
 	}
-	if err := l.WriteEntries(t.Context(), shelf, notes...); err != nil {
+	if err := l.WriteEntries(t.Context(), namespace, entries...); err != nil {
 		t.Fatal(err)
 	}
-	for i, note := range must(l.ReadEntries(t.Context(), shelf, names...))(t) {
-		if string(note.Value) != names[i] {
-			t.Errorf("note %s is %q", names[i], note.Value)
+	for i, entry := range must(l.ReadEntries(t.Context(), namespace, names...))(t) {
+		if string(entry.Value) != names[i] {
+			t.Errorf("entry %s is %q", names[i], entry.Value)
 		}
 	}
 }

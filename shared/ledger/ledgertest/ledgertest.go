@@ -57,10 +57,10 @@ func Run(t *testing.T, open func(t *testing.T) ledger.Ledger, traits ...Trait) {
 		{"select allows writes", selectWhileWriting},
 		{"the highest version of an event stays", highestEventStays},
 		{"every event is yielded", everyEventIsYielded},
-		{"notes are written, read and deleted", notesRoundTrip},
-		{"notes scan in order", notesScanInOrder},
-		{"a note swap needs the stored token", noteSwapNeedsToken},
-		{"one of racing note swaps wins", racingNoteSwaps},
+		{"entries are written, read and deleted", entriesRoundTrip},
+		{"entries scan in order", entriesScanInOrder},
+		{"an entry swap needs the stored token", entrySwapNeedsToken},
+		{"one of racing entry swaps wins", racingEntrySwaps},
 		{"prune removes only what expired", pruneRemovesExpired},
 		{"drop removes one source", dropRemovesOneSource},
 		{"a cancelled context is an error", cancelledContext},
@@ -122,8 +122,8 @@ func (s *subject) race(rival func() (won bool, err error)) int {
 
 // holdings is how much a source has of each thing.
 type holdings struct {
-	Rows, Selected, Events, Notes int
-	Documents, Queued             int64
+	Rows, Selected, Events, Entries int
+	Documents, Queued               int64
 }
 
 func (s *subject) holdings(name string) holdings {
@@ -132,7 +132,7 @@ func (s *subject) holdings(name string) holdings {
 		Rows:      len(s.scan(name, keyrange.Span{})),
 		Selected:  len(collect(s, s.ledger.Select(s.ctx, name, ledger.Queued, keyrange.Span{}))),
 		Events:    len(collect(s, s.ledger.Events(s.ctx, name))),
-		Notes:     len(collect(s, s.ledger.ScanEntries(s.ctx, ledger.Namespace{Source: name, Name: tree.Name}, keyrange.Span{}))),
+		Entries:   len(collect(s, s.ledger.ScanEntries(s.ctx, ledger.Namespace{Source: name, Name: tree.Name}, keyrange.Span{}))),
 		Documents: s.documents(name),
 		Queued:    s.count(name, ledger.Queued),
 	}
@@ -142,7 +142,7 @@ func emptyLedger(s *subject) {
 	equal(s, "holdings", s.holdings(docs), holdings{})
 	equal(s, "rows", s.get(docs, "a"), []ledger.Row{{Key: "a"}})
 	equal(s, "events", s.recall(docs, id("a")), []*change.Event{nil})
-	equal(s, "notes", s.read(tree, "a"), []kv.Entry{{Name: "a"}})
+	equal(s, "entries", s.read(tree, "a"), []kv.Entry{{Name: "a"}})
 	equal(s, "answers to empty batches", len(s.get(docs))+len(s.swap(docs))+len(s.recall(docs))+len(s.read(tree)), 0)
 	s.remember(docs)
 	s.write(tree)
@@ -160,14 +160,14 @@ func pruneRemovesExpired(s *subject) {
 		s.swap(name, replacing(rows[1], document("revived")))
 		s.remember(name, deletion("expired", old), deletion("revived", old), deletion("young", young), creation("live", old))
 		s.remember(name, creation("revived", old+1))
-		shelf := ledger.Namespace{Source: name, Name: tree.Name}
+		namespace := ledger.Namespace{Source: name, Name: tree.Name}
 		expiring := func(name string, at time.Time) kv.Entry {
 			return kv.Entry{Name: name, Value: []byte(name), Token: kv.NewToken(), Expires: at}
 		}
-		s.write(shelf, expiring("expired", epoch), expiring("revived", epoch), expiring("young", now.Add(time.Hour)), note("lasting"))
-		s.write(shelf, note("revived"))
+		s.write(namespace, expiring("expired", epoch), expiring("revived", epoch), expiring("young", now.Add(time.Hour)), entry("permanent"))
+		s.write(namespace, entry("revived"))
 	}
-	whole := holdings{Rows: 5, Selected: 1, Events: 4, Notes: 4, Documents: 2, Queued: 1}
+	whole := holdings{Rows: 5, Selected: 1, Events: 4, Entries: 4, Documents: 2, Queued: 1}
 	equal(s, "holdings before", s.holdings(docs), whole)
 	s.check(s.ledger.Prune(s.ctx, docs, now))
 	equal(s, "another source's holdings", s.holdings(other), whole)
@@ -178,26 +178,26 @@ func pruneRemovesExpired(s *subject) {
 		}
 		s.Fatal("nothing was pruned; if the store does that, pass ledgertest.ExpiresByItself to Run")
 	}
-	equal(s, "holdings after", s.holdings(docs), holdings{Rows: 4, Selected: 1, Events: 3, Notes: 3, Documents: 2, Queued: 1})
+	equal(s, "holdings after", s.holdings(docs), holdings{Rows: 4, Selected: 1, Events: 3, Entries: 3, Documents: 2, Queued: 1})
 	equal(s, "the row", s.get(docs, "expired"), []ledger.Row{{Key: "expired"}})
 	equal(s, "the event", s.recall(docs, id("expired")), []*change.Event{nil})
-	equal(s, "the note", s.read(tree, "expired"), []kv.Entry{{Name: "expired"}})
+	equal(s, "the entry", s.read(tree, "expired"), []kv.Entry{{Name: "expired"}})
 }
 
 func dropRemovesOneSource(s *subject) {
 	fill := func(name string) {
 		s.create(name, document("a"), ledger.Row{Key: "b", Pending: queued(epoch)})
 		s.remember(name, creation("a", 1))
-		s.write(ledger.Namespace{Source: name, Name: tree.Name}, note("a"))
+		s.write(ledger.Namespace{Source: name, Name: tree.Name}, entry("a"))
 	}
-	whole := holdings{Rows: 2, Selected: 1, Events: 1, Notes: 1, Documents: 1, Queued: 1}
+	whole := holdings{Rows: 2, Selected: 1, Events: 1, Entries: 1, Documents: 1, Queued: 1}
 	fill(docs)
 	fill(other)
-	s.write(ledger.Namespace{Name: tree.Name}, note(docs))
+	s.write(ledger.Namespace{Name: tree.Name}, entry(docs))
 	s.check(s.ledger.Drop(s.ctx, docs))
 	equal(s, "the dropped source", s.holdings(docs), holdings{})
 	equal(s, "the other source", s.holdings(other), whole)
-	equal(s, "a note of no source", string(s.read(ledger.Namespace{Name: tree.Name}, docs)[0].Value), docs)
+	equal(s, "an entry of no source", string(s.read(ledger.Namespace{Name: tree.Name}, docs)[0].Value), docs)
 	fill(docs)
 	equal(s, "the source begun again", s.holdings(docs), whole)
 }

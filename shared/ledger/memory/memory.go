@@ -22,11 +22,11 @@ var _ ledger.Ledger = (*Ledger)(nil)
 
 // holdings is everything that belongs to one source.
 type holdings struct {
-	rows    table[storedRow]
-	lists   map[ledger.List]*table[string]
-	totals  ledger.Totals
-	events  table[storedEvent]
-	shelves map[string]*table[kv.Entry]
+	rows       table[storedRow]
+	lists      map[ledger.List]*table[string]
+	totals     ledger.Totals
+	events     table[storedEvent]
+	namespaces map[string]*table[kv.Entry]
 }
 
 // New returns an empty ledger.
@@ -58,8 +58,8 @@ func (l *Ledger) Prune(ctx context.Context, name string, now time.Time) error {
 	return l.with(ctx, name, func(h *holdings) error {
 		h.rows.prune(now)
 		h.events.prune(now)
-		for _, shelf := range h.shelves {
-			shelf.prune(now)
+		for _, namespace := range h.namespaces {
+			namespace.prune(now)
 		}
 		return nil
 	})

@@ -30,7 +30,7 @@ func TestChildWritesUntilKilled(t *testing.T) {
 }
 
 func TestAnotherProcessReadsWritesAndOutlivesASync(t *testing.T) {
-	path, shelf := newPath(t), ledger.Namespace{Name: "boosts"}
+	path, namespace := newPath(t), ledger.Namespace{Name: "boosts"}
 	for round := range 3 {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestChildWritesUntilKilled$")
 		child.Env = append(os.Environ(), childLedger+"="+path)
@@ -49,7 +49,7 @@ func TestAnotherProcessReadsWritesAndOutlivesASync(t *testing.T) {
 		}
 		check(t, status.Close())
 		boost := open(t, path)
-		check(t, boost.WriteEntries(t.Context(), shelf, kv.Entry{Name: "docs", Value: []byte{byte(round)}}))
+		check(t, boost.WriteEntries(t.Context(), namespace, kv.Entry{Name: "docs", Value: []byte{byte(round)}}))
 		check(t, boost.Close())
 
 		check(t, child.Process.Kill())
@@ -60,9 +60,9 @@ func TestAnotherProcessReadsWritesAndOutlivesASync(t *testing.T) {
 		_ = child.Wait() // It reports the kill.
 		survivor := open(t, path)
 		rows := scanned(t, survivor)
-		notes, err := survivor.ReadEntries(t.Context(), shelf, "docs")
-		if check(t, err); rows < stored || string(notes[0].Value) != string(rune(round)) {
-			t.Errorf("%d rows of %d and the note %v survived", rows, stored, notes)
+		entries, err := survivor.ReadEntries(t.Context(), namespace, "docs")
+		if check(t, err); rows < stored || string(entries[0].Value) != string(rune(round)) {
+			t.Errorf("%d rows of %d and the entry %v survived", rows, stored, entries)
 		}
 		wantDocuments(t, survivor, rows)
 		check(t, survivor.Close())

@@ -24,7 +24,7 @@ func opened(t *testing.T) *Ledger {
 	return l
 }
 
-func writeNote(t *testing.T, l *Ledger, name, size int) error {
+func writeEntry(t *testing.T, l *Ledger, name, size int) error {
 	return l.WriteEntries(t.Context(), ledger.Namespace{Name: "notes"}, kv.Entry{Name: strconv.Itoa(name), Value: make([]byte, size)})
 }
 
@@ -63,10 +63,10 @@ func TestAFullDiskIsNamed(t *testing.T) {
 	if _, err := l.writer.pool.db.Exec("PRAGMA max_page_count = 30"); err != nil {
 		t.Fatal(err)
 	}
-	if err := writeNote(t, l, 0, 300<<10); !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "the disk is full") {
+	if err := writeEntry(t, l, 0, 300<<10); !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "the disk is full") {
 		t.Errorf("got %v", err)
 	}
-	if err := writeNote(t, l, 0, 10); err != nil {
+	if err := writeEntry(t, l, 0, 10); err != nil {
 		t.Errorf("a write that fits: %v", err)
 	}
 }
@@ -93,7 +93,7 @@ func TestTheLogStaysBoundedAmongReadersThatNeverPause(t *testing.T) {
 		})
 	}
 	for i := range 40 {
-		if err := writeNote(t, l, i, 300<<10); err != nil {
+		if err := writeEntry(t, l, i, 300<<10); err != nil {
 			t.Fatal(err)
 		}
 		if log, err := os.Stat(l.writer.log); err != nil || log.Size() > 4*l.writer.maxLog {

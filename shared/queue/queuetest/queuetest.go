@@ -49,7 +49,7 @@ func Run(t *testing.T, open func(*testing.T) (queue.Queue, func(queue.Lane) []qu
 			{Task: queue.Fetch, Source: "docs", Keys: []string{"b"}, Priority: budget.Live},
 			{Task: queue.Fetch, Source: "docs", Keys: []string{"c"}, Priority: budget.Backfill},
 			{Task: queue.Sweep, Source: "docs", Approve: true},
-			{Task: queue.Settle, Source: "docs", NotBefore: past},
+			{Task: queue.ResolveDeletions, Source: "docs", NotBefore: past},
 		},
 		"keys as bytes":    {fetch("a b+c%20", "é", "e\u0301", "\"<&>\\", "\x00\r\n", "\xff\xfe", "\uffff", "🌊")},
 		"many messages":    burst,

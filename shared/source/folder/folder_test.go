@@ -298,7 +298,7 @@ func TestReadingWaitsOutTheTimestampsGrain(t *testing.T) {
 	}
 }
 
-func TestAFileThatChangesWhileReadGivesAPassingError(t *testing.T) {
+func TestAFileThatChangesWhileReadGivesATransientError(t *testing.T) {
 	for _, next := range []string{"", "tx", "next", "longer text"} {
 		f := newFixture(t, "a.md")
 		value, err := f.open().GetValue(t.Context(), "file:a.md")

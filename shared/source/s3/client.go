@@ -115,7 +115,7 @@ func (c *client) do(ctx context.Context, r request, accept func(*http.Response) 
 			if err := c.moveTo(ctx, refused.Region); err != nil {
 				return err
 			}
-		case !isPassing(err):
+		case !isTransient(err):
 			return err
 		default:
 			select {
@@ -127,7 +127,7 @@ func (c *client) do(ctx context.Context, r request, accept func(*http.Response) 
 	}
 }
 
-func isPassing(err error) bool {
+func isTransient(err error) bool {
 	for _, kind := range []error{errclass.ErrNotFound, errclass.ErrCursorExpired, errclass.ErrAuth, errclass.ErrPermanent, errclass.ErrUnavailable} {
 		if errors.Is(err, kind) {
 			return false

@@ -86,7 +86,7 @@ func TestEveryAttemptPassesTheGate(t *testing.T) {
 	}
 }
 
-func TestLastingThrottlingGoesBackToTheQueue(t *testing.T) {
+func TestPersistentThrottlingGoesBackToTheQueue(t *testing.T) {
 	f := newFixture(t, "a")
 	f.fail(s3test.Head, 100, s3test.Fault{Status: 503, Header: http.Header{"Retry-After": {"120"}}})
 	_, err := f.open().Lookup(t.Context(), keyPrefix+"a")

@@ -129,10 +129,10 @@ func (f *fixture) read(src source.Source, key string) (source.Value, string, err
 	return value, string(body), err
 }
 
-// wantError checks an error's kind, nil for a passing one, and its text.
+// wantError checks an error's kind, nil for a transient one, and its text.
 func (f *fixture) wantError(err, kind error, text string) {
 	f.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) || (kind == nil && !isPassing(err)) || (kind != nil && !errors.Is(err, kind)) {
+	if err == nil || !strings.Contains(err.Error(), text) || (kind == nil && !isTransient(err)) || (kind != nil && !errors.Is(err, kind)) {
 		f.Errorf("got %v, want an error of kind %v that says %q", err, kind, text)
 	}
 }

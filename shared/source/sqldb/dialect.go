@@ -15,7 +15,7 @@ type dialect interface {
 	name() string
 	// locate makes no request, and its errors do not quote the address.
 	locate(address *url.URL) (server, error)
-	// classify returns errclass.ErrAuth, errclass.ErrPermanent, or nil for a passing error.
+	// classify returns errclass.ErrAuth, errclass.ErrPermanent, or nil for a transient error.
 	classify(err error) error
 
 	// begin starts a transaction that is to be rolled back. Where the server allows,

@@ -155,7 +155,7 @@ func TestMistakesNameTheirCauseAndNoSecret(t *testing.T) {
 	})
 }
 
-func TestAServerThatIsDownIsAPassingError(t *testing.T) {
+func TestAServerThatIsDownIsATransientError(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -51,7 +51,7 @@ func (f *Function) queueOf(message events.SQSMessage) string {
 // the queue's own half hour.
 var retryWaits = map[int]time.Duration{1: 15 * time.Second, 2: 2 * time.Minute, 3: 10 * time.Minute}
 
-// hasten keeps a passing fault from delaying a change by half an hour.
+// hasten keeps a transient fault from delaying a change by half an hour.
 func (f *Function) hasten(ctx context.Context, message events.SQSMessage) {
 	attempt, _ := strconv.Atoi(message.Attributes["ApproximateReceiveCount"])
 	url, wait := f.queueOf(message), retryWaits[attempt]

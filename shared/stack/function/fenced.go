@@ -17,15 +17,15 @@ type fenced struct {
 	engine *engine.Engine
 }
 
-// ScanNotes checks once it has read a note, so that what a newer deliverer wrote cannot slip in between.
-func (f fenced) ScanEntries(ctx context.Context, shelf ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
+// ScanEntries checks once it has read an entry, so that what a newer deliverer wrote cannot slip in between.
+func (f fenced) ScanEntries(ctx context.Context, namespace ledger.Namespace, span keyrange.Span) iter.Seq2[kv.Entry, error] {
 	return func(yield func(kv.Entry, error) bool) {
 		checked := false
-		for note, err := range f.Ledger.ScanEntries(ctx, shelf, span) {
+		for entry, err := range f.Ledger.ScanEntries(ctx, namespace, span) {
 			if err == nil && !checked {
 				checked, err = true, f.engine.CheckRevision(ctx)
 			}
-			if !yield(note, err) || err != nil {
+			if !yield(entry, err) || err != nil {
 				return
 			}
 		}

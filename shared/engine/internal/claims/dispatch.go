@@ -50,7 +50,7 @@ func (c *Claims) routeOf(ctx context.Context, row *ledger.Row, now time.Time) (r
 	r, most = route{task: queue.Fetch, priority: budget.Live}, c.keysPerMessage()
 	switch {
 	case changesAccess(row):
-		r.task, most = queue.Restate, batch.Size
+		r.task, most = queue.UpdateACL, batch.Size
 	case row.Claim.Backfill:
 		r.priority = budget.Backfill
 	case budget.PriorityOf(ctx) != budget.Live:

@@ -28,7 +28,7 @@ const maxCuts = 3
 // download stages the body of each job, or leaves in the job why it could not.
 func (w *worker) download(ctx context.Context, jobs []*job, admitted bool) error {
 	if !admitted && len(jobs) > 0 && ctx.Err() == nil {
-		leave, wait, err := w.upstream.Admit(ctx, queue.Restate)
+		leave, wait, err := w.upstream.Admit(ctx, queue.UpdateACL)
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func (s *Source) Admit(ctx context.Context, task queue.Task) (leave func(), wait
 	if s.traits.Workers == 0 || !s.env.Platform.Properties().ManyProcesses {
 		return func() {}, 0, nil
 	}
-	if task == queue.Restate {
+	if task == queue.UpdateACL {
 		// With a seat of its own, a change of access and content need not wait for a backfill.
 		return s.takeSeat(ctx, []string{"restate"})
 	}
