@@ -155,7 +155,7 @@ func (w *workspace) syncChosen(message queue.Message) attempt {
 		for _, r := range progress.tally.reports() {
 			reindexing[r.Name] = reindexing[r.Name] || r.Listed > 0
 		}
-		return errors.Join(groupsErr, w.syncBehind(ctx, chosen, progress))
+		return errors.Join(groupsErr, w.resyncAfterGroupChange(ctx, chosen, progress))
 	}
 }
 
@@ -171,8 +171,8 @@ func (w *workspace) syncGroups(ctx context.Context) error {
 	return err
 }
 
-// syncBehind lists again the chosen sources whose readers have changed with the groups that a later source published.
-func (w *workspace) syncBehind(ctx context.Context, chosen selection, progress *progress) error {
+// resyncAfterGroupChange lists again the chosen sources whose readers have changed with the groups that a later source published.
+func (w *workspace) resyncAfterGroupChange(ctx context.Context, chosen selection, progress *progress) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

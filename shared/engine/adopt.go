@@ -112,7 +112,7 @@ func adoptable(p *parts, f *decide.Finding, known Known, adoption *Adoption) (le
 	}
 	committed := ledger.Committed{
 		Live: true, Adopted: true, Unreadable: f.Record.ACL.AdmitsNoOne(), KeyIsPath: f.Record.KeyIsPath, Location: location, Size: f.Record.Size,
-		Marker: marker, Access: f.Access, Label: f.Label,
+		ChangeMarker: marker, Access: f.Access, Metadata: f.Metadata,
 	}
 	return committed, ok && unpublished(row)
 }

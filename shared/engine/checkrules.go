@@ -78,15 +78,15 @@ func unmatchedRules(ctx context.Context, p *parts) (rules []unmatchedRule, searc
 
 // explainByLeftOut gives an unwanted record as the cause to the rules that match it, or that lie in it if it is a folder.
 func explainByLeftOut(rules []unmatchedRule, p *policy.Policy, record *source.Record) {
-	objection := p.Objection(record)
-	if objection == nil {
+	exclusion := p.WhyLeftOut(record)
+	if exclusion == nil {
 		return
 	}
 	matched := p.Rules.Decide(record.Path).Matched
 	for i, rule := range rules {
 		inside := strings.HasSuffix(record.Path, "/") && strings.HasPrefix(rule.pattern, record.Path)
 		if rule.leftOut == "" && (inside || slices.Contains(matched, rule.pattern)) {
-			rules[i].leftOut = fmt.Sprintf("%q is left out because %s", record.Path, objection)
+			rules[i].leftOut = fmt.Sprintf("%q is left out because %s", record.Path, exclusion)
 		}
 	}
 }

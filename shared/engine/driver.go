@@ -60,7 +60,7 @@ func (d stackDriver) follow(ctx context.Context, p *parts, message queue.Message
 		return nil
 	}
 	wait := p.env.Platform.Properties().ListLag
-	if message.Task == queue.Look {
+	if message.Task == queue.LookUp {
 		wait = max(wait, p.claims.MoveWait)
 	}
 	return d.callSweeper(ctx, p, wait, 0)

@@ -89,8 +89,8 @@ type Options struct {
 	GroupLocks *GroupLocks
 	// Deployment rises with each deployment of a stack's configuration. An engine gives way to one with a higher number.
 	Deployment int64
-	// Settle is how long a hinted change waits for the other half of a move. Zero means that no hints arrive.
-	Settle time.Duration
+	// MoveWait is how long a hinted change waits for the other half of a move. Zero means that no hints arrive.
+	MoveWait time.Duration
 
 	// Downloads caps the simultaneous reads from one source, and Writes the
 	// simultaneous corpus writes of one batch.

@@ -101,12 +101,12 @@ func perform(ctx context.Context, p *parts, message queue.Message) (work.Outcome
 			return p.lister.List(ctx, nil)
 		}
 		return p.lister.List(ctx, state.RequestOf(message))
-	case queue.Look:
+	case queue.LookUp:
 		return p.hints.Follow(ctx, message)
 	case queue.Fetch, queue.UpdateACL:
 		return p.fetcher.Fetch(ctx, message)
 	case queue.ResolveDeletions:
-		return p.sweeper.Sweep(ctx)
+		return p.sweeper.ResolveDeletions(ctx)
 	}
 	return work.Outcome{}, fmt.Errorf("unknown task %q", message.Task)
 }

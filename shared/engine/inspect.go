@@ -205,12 +205,12 @@ func (e *Engine) whyLeftOut(ctx context.Context, name, key string) string {
 	if err != nil || record.Deleted {
 		return ""
 	}
-	return describeObjection(e.partsOf(name), &record)
+	return describeExclusion(e.partsOf(name), &record)
 }
 
-func describeObjection(p *parts, record *source.Record) string {
-	if objection := p.policy.Objection(record); objection != nil {
-		return "left out because " + objection.Error()
+func describeExclusion(p *parts, record *source.Record) string {
+	if exclusion := p.policy.WhyLeftOut(record); exclusion != nil {
+		return "left out because " + exclusion.Error()
 	}
 	return ""
 }
@@ -224,5 +224,5 @@ func (e *Engine) whyUnknown(ctx context.Context, name, key string) string {
 	case record.Deleted:
 		return ""
 	}
-	return cmp.Or(describeObjection(e.partsOf(name), &record), "it is in the source, but no listing has shown it yet: the next sync or sweep will")
+	return cmp.Or(describeExclusion(e.partsOf(name), &record), "it is in the source, but no listing has shown it yet: the next sync or sweep will")
 }

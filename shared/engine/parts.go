@@ -52,7 +52,7 @@ func (e *Engine) newParts(name string) *parts {
 	}
 	p.upstream = upstream.New(p.env, p.policy, upstream.Options{Opener: opt.Sources, Dir: opt.Config.Dir, Output: opt.Output, Downloads: opt.Downloads})
 	p.binder = &binding.Binder{Env: p.env, States: e.states, Fence: e.fence, Policy: p.policy, Upstream: p.upstream}
-	p.claims = &claims.Claims{Env: p.env, Queue: opt.Queue, Upstream: p.upstream, MoveWait: opt.Settle}
+	p.claims = &claims.Claims{Env: p.env, Queue: opt.Queue, Upstream: p.upstream, MoveWait: opt.MoveWait}
 	p.publisher = groups.Source{Env: p.env, Policy: p.policy, Upstream: p.upstream, Binder: p.binder, Configured: configured}
 	p.guards = &groups.Guards{Service: e.groups, Policy: p.policy, Upstream: p.upstream}
 	p.outage = &outage.Guard{Env: p.env, States: e.states, Policy: p.policy, Claims: p.claims, Guards: p.guards}

@@ -99,7 +99,7 @@ func (w world) synced() {
 func (w world) document(path string) enginetest.Document { return w.Documents()[w.Key(path)] }
 
 func (w world) hint(paths ...string) queue.Message {
-	message := queue.Message{Task: queue.Look, Source: "docs"}
+	message := queue.Message{Task: queue.LookUp, Source: "docs"}
 	for _, path := range paths {
 		message.Keys = append(message.Keys, w.Key(path))
 	}

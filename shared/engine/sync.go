@@ -42,8 +42,8 @@ func (e *Engine) Sync(ctx context.Context, message queue.Message, drain func(con
 	return errors.Join(listErr, err)
 }
 
-// Settle finishes what Retry or Replay queued, as Sync does for a listing.
-func (e *Engine) Settle(ctx context.Context, name string, drain func(context.Context) error) error {
+// FinishQueued finishes what Retry or Replay queued, as Sync does for a listing.
+func (e *Engine) FinishQueued(ctx context.Context, name string, drain func(context.Context) error) error {
 	p, err := e.open(ctx, name)
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func (e *Engine) catchUpWithGroups(ctx context.Context, p *parts) error {
 // finishQueued lets sweeper and fetchers take turns until neither has anything left to do.
 func finishQueued(ctx context.Context, p *parts, drain func(context.Context) error) error {
 	for {
-		result, err := p.sweeper.Sweep(ctx)
+		result, err := p.sweeper.ResolveDeletions(ctx)
 		if err != nil {
 			return err
 		}

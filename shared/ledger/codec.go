@@ -22,7 +22,7 @@ const (
 )
 
 func (r *Row) hashes() [6]*identity.Hash {
-	return [...]*identity.Hash{&r.Marker, &r.Hash, &r.Access, &r.Label, &r.Birth, &r.Location.ID}
+	return [...]*identity.Hash{&r.ChangeMarker, &r.Hash, &r.Access, &r.Metadata, &r.Birth, &r.Location.ID}
 }
 
 // Encode returns the row, less its Key and Token, as adapters store it.

@@ -36,7 +36,7 @@ var Lists = []List{Queued, Arrivals, Failed, Skipped, Absent, AbsentByHash}
 func (r *Row) Position(list List) string {
 	switch {
 	case list == Absent && r.Absence != nil:
-		return Likeness(r.Marker, r.Key)
+		return Likeness(r.ChangeMarker, r.Key)
 	case list == AbsentByHash && r.Absence != nil && r.Live && r.KeyIsPath:
 		return Likeness(r.Hash, r.Key)
 	case r.Claim != nil && list == r.Claim.List():

@@ -34,10 +34,10 @@ type Committed struct {
 	// Location has a zero ID when the ID is the usual one for the key.
 	Location Location
 	Size     int64
-	// Marker is the source's fingerprint or stamp, and Hash the body's own.
-	Marker, Hash identity.Hash
-	// Access and Label are fingerprints of the ACL and of the path, name, URL and metadata.
-	Access, Label identity.Hash
+	// ChangeMarker is the source's fingerprint or stamp, and Hash the body's own.
+	ChangeMarker, Hash identity.Hash
+	// Access and Metadata are fingerprints of the ACL and of the path, name, URL and metadata.
+	Access, Metadata identity.Hash
 	// Birth is a hash of the record's Birth, if it had one.
 	Birth identity.Hash
 }

@@ -86,7 +86,7 @@ func (r *Runner) Retry(ctx context.Context, name string) (retried int64, err err
 		if retried, err = r.Engine.Retry(ctx, name); err != nil {
 			return err
 		}
-		return r.Settle(ctx, name, drain)
+		return r.FinishQueued(ctx, name, drain)
 	})
 	return retried, err
 }

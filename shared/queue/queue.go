@@ -24,8 +24,8 @@ const (
 	Tick Task = "tick"
 	// List looks for changes since the source's mark.
 	List Task = "list"
-	// Look checks Keys now, on a hint that they changed.
-	Look Task = "look"
+	// LookUp checks Keys now, on a hint that they changed.
+	LookUp Task = "look"
 	// Fetch works off the claims on Keys.
 	Fetch Task = "fetch"
 	// UpdateACL is a Fetch of documents whose access changed. It travels apart, so
@@ -72,8 +72,11 @@ type Lane string
 
 // The lanes.
 const (
-	ListerLane   Lane = "lister"
-	SweeperLane  Lane = "sweeper"
+	// ListerLane has ticks, listings and hints.
+	ListerLane Lane = "lister"
+	// SweeperLane has whatever may take access away: deletions, changes of ACL and groups. It also has the weekly sweeps.
+	SweeperLane Lane = "sweeper"
+	// LiveLane and BackfillLane have the downloads.
 	LiveLane     Lane = "live"
 	BackfillLane Lane = "backfill"
 )

@@ -10,8 +10,8 @@ import (
 // Kind is one type of source, as package registry lists it.
 type Kind struct {
 	Name string
-	// Claims reports whether an address is of this kind. The first kind to claim it wins.
-	Claims func(address string) bool
+	// Matches reports whether an address is of this kind. The first kind to claim it wins.
+	Matches func(address string) bool
 	// HasGroups says that its sources are each a [GroupReader].
 	HasGroups bool
 	// MayHoldOwnFiles says that a configuration or a groups file can lie at such an address. See Env.OwnFiles.

@@ -37,8 +37,8 @@ func TestAConnectionSharesTheFunctionsQueuesAndLedger(t *testing.T) {
 	if documents, err := c.Options.Ledger.Documents(t.Context(), "inbox"); documents != 1 || err != nil {
 		t.Errorf("%d documents, %v", documents, err)
 	}
-	if c.Options.Settle != 20*time.Second || len(c.Roles) != 3 {
-		t.Errorf("settles for %v, with the roles %q", c.Options.Settle, c.Roles)
+	if c.Options.MoveWait != 20*time.Second || len(c.Roles) != 3 {
+		t.Errorf("settles for %v, with the roles %q", c.Options.MoveWait, c.Roles)
 	}
 }
 

@@ -49,7 +49,7 @@ func NeedsOf(configuration *config.Config) (Needs, bool) {
 
 // isLocal reports whether an address, as it is written, is that of a file or a folder.
 func isLocal(address string) bool {
-	return address != "" && !strings.HasPrefix(address, "${") && folder.Kind.Claims(address)
+	return address != "" && !strings.HasPrefix(address, "${") && folder.Kind.Matches(address)
 }
 
 func (n *Needs) add(parameter, value string) {

@@ -41,7 +41,7 @@ type Stack struct {
 	Queues map[queue.Lane]string
 	// SourceBucket is synced without any configuration, as the source SourceName.
 	SourceBucket, SourceName string
-	Settle                   time.Duration
+	MoveWait                 time.Duration
 }
 
 // FromEnvironment returns the stack that this function is a part of.
@@ -85,7 +85,7 @@ func describe(lookUp func(output, variable string) string) (s Stack, missing set
 	}
 	settle := setting{"SettleSeconds", "TIDEMARK_SETTLE_SECONDS"}
 	var err error
-	if s.Settle, err = time.ParseDuration(read(settle.output, settle.variable) + "s"); err != nil {
+	if s.MoveWait, err = time.ParseDuration(read(settle.output, settle.variable) + "s"); err != nil {
 		missing = cmp.Or(missing, settle)
 	}
 	return s, missing
@@ -100,13 +100,13 @@ func (s Stack) Options(settings aws.Config) engine.Options {
 	events := fifo.New(queues, s.Feed, bucket.New(objects, s.CorpusBucket, "events/"))
 	events.CopyTo = s.Queues[DeliveryLane]
 	return engine.Options{
-		Ledger: dynamo.New(dynamodb.NewFromConfig(impatient(settings)), s.Ledger),
-		Queue:  sqs.New(queues, s.Queues),
-		Corpus: corpus,
-		Groups: bucket.New(objects, s.CorpusBucket, "groups/"),
-		Feed:   events,
-		Output: corpus.URL(""),
-		Settle: s.Settle,
+		Ledger:   dynamo.New(dynamodb.NewFromConfig(impatient(settings)), s.Ledger),
+		Queue:    sqs.New(queues, s.Queues),
+		Corpus:   corpus,
+		Groups:   bucket.New(objects, s.CorpusBucket, "groups/"),
+		Feed:     events,
+		Output:   corpus.URL(""),
+		MoveWait: s.MoveWait,
 
 		Deployment: s.deployment(),
 	}

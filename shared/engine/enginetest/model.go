@@ -52,7 +52,7 @@ func (s Subject) step(t *testing.T, history *History, stack *Stack) {
 	var messages []queue.Message
 	for _, touched := range history.Step() {
 		if s.Key != nil && random.IntN(3) > 0 {
-			messages = append(messages, queue.Message{Task: queue.Look, Source: name, Keys: []string{s.Key(touched)}})
+			messages = append(messages, queue.Message{Task: queue.LookUp, Source: name, Keys: []string{s.Key(touched)}})
 		}
 	}
 	if s.Pass != nil {

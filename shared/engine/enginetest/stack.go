@@ -31,7 +31,7 @@ func (r *Rig) Stack() *Stack { return &Stack{Rig: r} }
 // Engine starts a process. The caller closes it.
 func (s *Stack) Engine() *engine.Engine {
 	opt := s.Options()
-	opt.Queue, opt.Settle = s, 20*time.Second
+	opt.Queue, opt.MoveWait = s, 20*time.Second
 	return engine.New(opt)
 }
 

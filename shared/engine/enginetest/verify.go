@@ -229,8 +229,8 @@ func (r *Rig) compareSource(settings config.Source, held map[string]change.Event
 }
 
 func wanted(settings config.Source, traits source.Traits, record source.Record) bool {
-	objection := filter.New(settings.Include, settings.Exclude, traits.Files).Objection
-	return record.LeftOut == "" && objection(record.Path) == "" && objection(cmp.Or(record.RealPath, record.Path)) == "" && record.Size <= settings.MaxSize
+	whyLeftOut := filter.New(settings.Include, settings.Exclude, traits.Files).WhyLeftOut
+	return record.LeftOut == "" && whyLeftOut(record.Path) == "" && whyLeftOut(cmp.Or(record.RealPath, record.Path)) == "" && record.Size <= settings.MaxSize
 }
 
 func accessOf(ctx context.Context, src source.Source, settings config.Source, record source.Record) (*access.ACL, error) {

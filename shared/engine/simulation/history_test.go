@@ -91,7 +91,7 @@ func (w *world) disturb() {
 	for range 1 + w.random.IntN(2) {
 		for _, name := range w.edit() {
 			if key := w.script.Key(name); w.plan.hints && key != "" && w.random.IntN(4) > 0 {
-				w.post(queue.Message{Task: queue.Look, Source: sourceName, Keys: []string{key}})
+				w.post(queue.Message{Task: queue.LookUp, Source: sourceName, Keys: []string{key}})
 			}
 		}
 	}

@@ -43,7 +43,7 @@ func (w *world) newProcess(timeout time.Duration) *process {
 		Exclusive: w.plan.command, Now: func() time.Time { return time.Now().Add(skew) },
 	}
 	if p.ctx, p.cancel = context.WithCancel(context.Background()); timeout > 0 {
-		p.deadline, p.immortal, opt.Settle = time.Now().Add(timeout), w.plan.immortals, settleWait
+		p.deadline, p.immortal, opt.MoveWait = time.Now().Add(timeout), w.plan.immortals, settleWait
 		p.cancel()
 		p.ctx, p.cancel = context.WithDeadline(context.Background(), p.deadline)
 	}

@@ -57,8 +57,8 @@ type Record struct {
 // MaxKeyBytes bounds a key.
 const MaxKeyBytes = 8 << 10
 
-// Marker is the value whose change calls for a download; zero always does.
-func (r *Record) Marker() identity.Hash {
+// ChangeMarker is the value whose change calls for a download; zero always does.
+func (r *Record) ChangeMarker() identity.Hash {
 	if r.Fingerprint.IsZero() {
 		return r.Stamp
 	}

@@ -14,7 +14,7 @@ func TestAFingerprintOutranksAStamp(t *testing.T) {
 		stamp:       {Stamp: stamp},
 		{}:          {},
 	} {
-		if got := record.Marker(); got != want {
+		if got := record.ChangeMarker(); got != want {
 			t.Errorf("%+v has marker %s", record, got)
 		}
 	}

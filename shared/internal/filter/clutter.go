@@ -6,7 +6,7 @@ import "strings"
 //
 // A form is a name with at most one *, and matches in any letter case. A final
 // slash limits it to folders. Where two kinds match a name, the first gives the reason.
-// All of it, wording included, goes into a stored fingerprint: an edit costs every source a full pass.
+// The forms go into a stored fingerprint, so an edit of them costs every source a full pass.
 var clutter = []kind{
 	{is: "it is a recycle bin", isIn: "it is in a recycle bin", forms: []string{
 		"$RECYCLE.BIN/",                                 // Windows
@@ -67,7 +67,7 @@ var clutter = []kind{
 	{is: "it is hidden: its name begins with a dot", isIn: "it is in a hidden folder, whose name begins with a dot", forms: []string{".*", ".*/"}},
 }
 
-// kind is some of the clutter, with the objections to it and to what lies in it.
+// kind is some of the clutter, with the reasons given for it and for what lies in it.
 type kind struct {
 	is, isIn  string
 	exactCase bool

@@ -28,14 +28,14 @@ func New(include, exclude []string, files bool) *Filter {
 	return f
 }
 
-// Objection returns why a path is left out, as in "it matches an exclude pattern",
+// WhyLeftOut returns why a path is left out, as in "it matches an exclude pattern",
 // or "" if it is wanted. It objects to a folder only if nothing in it can be wanted.
-func (f *Filter) Objection(path string) string {
+func (f *Filter) WhyLeftOut(path string) string {
 	if f.exclude.match(path) {
 		return "it matches an exclude pattern"
 	}
-	if objection := f.clutterIn(path); objection != "" {
-		return objection
+	if reason := f.clutterIn(path); reason != "" {
+		return reason
 	}
 	if len(f.include.given) > 0 && !strings.HasSuffix(path, "/") && !f.include.match(path) {
 		return "it matches no include pattern"
@@ -94,7 +94,7 @@ func (f *Filter) Includes(path string) bool {
 // Through marks one of the folders above a path, as rsync does: build/./a/b.pdf.
 func Through(folder, path string) string { return folder + "./" + path[len(folder):] }
 
-// Fingerprint changes whenever Objection might leave out other paths. It is stored, so it does not cover the wording.
+// Fingerprint changes whenever the filter might leave out other paths. It is stored, so it does not cover the wording.
 func (f *Filter) Fingerprint() identity.Hash {
 	fields := []string{version, identity.OfFields(f.include.given...).String(), identity.OfFields(f.exclude.given...).String()}
 	if f.files {

@@ -31,10 +31,10 @@ func TestClutterIsLeftOutAtAnyDepthWithItsReason(t *testing.T) {
 	} {
 		for _, path := range paths {
 			for _, path := range []string{path, "a/b/" + path, "/" + path} {
-				if got := files.Objection(path); !strings.Contains(got, reason) {
+				if got := files.WhyLeftOut(path); !strings.Contains(got, reason) {
 					t.Errorf("%q: got %q, want %q", path, got, reason)
 				}
-				if got := others.Objection(path); got != "" {
+				if got := others.WhyLeftOut(path); got != "" {
 					t.Errorf("%q is no file, but %s", path, got)
 				}
 			}
@@ -49,7 +49,7 @@ func TestDocumentsThatResembleClutterAreWanted(t *testing.T) {
 		"tmp/a.md", "Temp/a.md", "a.tmp/b.md", "a.tmp.md", "a.tmpl", "Cargo.lock", "part", "a.part1.rar", "Downloads/a.pdf", "Thumbs.db.md", "Icon",
 		"#1 priority.md", "#", "#general/a.md", "~notes.md", "@ann/a.md", "$100.md", "lost and found/a.md", "a/../b.md", "./a.md", `..\..\a.md`, "a//b.md", "\xff", "",
 	} {
-		if got := f.Objection(path); got != "" {
+		if got := f.WhyLeftOut(path); got != "" {
 			t.Errorf("%q: %s", path, got)
 		}
 	}
@@ -80,12 +80,12 @@ func TestOnlyAnIncludeThatNamesClutterTakesIt(t *testing.T) {
 	} {
 		f := New(strings.Fields(test.include), nil, true)
 		for path := range strings.FieldsSeq(test.wanted) {
-			if got := f.Objection(path); got != "" {
+			if got := f.WhyLeftOut(path); got != "" {
 				t.Errorf("include %s, %s: %s", test.include, path, got)
 			}
 		}
 		for path := range strings.FieldsSeq(test.unwanted) {
-			if f.Objection(path) == "" {
+			if f.WhyLeftOut(path) == "" {
 				t.Errorf("include %s takes %s", test.include, path)
 			}
 		}
@@ -94,7 +94,7 @@ func TestOnlyAnIncludeThatNamesClutterTakesIt(t *testing.T) {
 
 func TestExcludeBeatsInclude(t *testing.T) {
 	f := New([]string{".github/**"}, []string{"*.yml"}, true)
-	if got := f.Objection(".github/a.yml"); got != "it matches an exclude pattern" {
+	if got := f.WhyLeftOut(".github/a.yml"); got != "it matches an exclude pattern" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -129,14 +129,14 @@ func TestNothingIsWantedInAnUnwantedFolderOrAgainstThePatterns(t *testing.T) {
 		include, exclude := patterns.Draw(t, "include"), patterns.Draw(t, "exclude")
 		f := New(include, exclude[:min(len(exclude), 1)], true)
 		for _, path := range rapid.SliceOfN(rapid.StringMatching(`(`+name+`/){0,3}`+name), 20, 20).Draw(t, "paths") {
-			if f.Objection(path) != "" {
+			if f.WhyLeftOut(path) != "" {
 				continue
 			}
 			if len(include) > 0 && !slices.ContainsFunc(include, func(pattern string) bool { return config.Match(pattern, path) }) {
 				t.Fatalf("%s is wanted, but not included", path)
 			}
 			for i := range path {
-				if path[i] == '/' && f.Objection(path[:i+1]) != "" {
+				if path[i] == '/' && f.WhyLeftOut(path[:i+1]) != "" {
 					t.Fatalf("%s is wanted, but not %s", path, path[:i+1])
 				}
 			}
@@ -171,22 +171,22 @@ var (
 	}
 )
 
-func TestObjectionAllocatesNothing(t *testing.T) {
+func TestWhyLeftOutAllocatesNothing(t *testing.T) {
 	for name, f := range sampleFilters {
 		for _, path := range samplePaths {
-			if n := testing.AllocsPerRun(10, func() { f.Objection(path) }); n > 0 {
+			if n := testing.AllocsPerRun(10, func() { f.WhyLeftOut(path) }); n > 0 {
 				t.Errorf("%s, %s: %v allocations", name, path, n)
 			}
 		}
 	}
 }
 
-func BenchmarkObjection(b *testing.B) {
+func BenchmarkWhyLeftOut(b *testing.B) {
 	for name, f := range sampleFilters {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				f.Objection(samplePaths[i%len(samplePaths)])
+				f.WhyLeftOut(samplePaths[i%len(samplePaths)])
 			}
 		})
 	}

@@ -61,7 +61,7 @@ func selectKeepsToSpan(s *subject) {
 	later := epoch.Add(time.Millisecond)
 	absent := func(key, content string) ledger.Row {
 		row := document(key)
-		row.Marker, row.Absence = identity.Of(content), &ledger.Absence{Since: epoch}
+		row.ChangeMarker, row.Absence = identity.Of(content), &ledger.Absence{Since: epoch}
 		return row
 	}
 	s.create(docs,

@@ -21,8 +21,8 @@ func FullRow(key string) ledger.Row {
 		Key: key, Token: 1<<53 - 1, Version: epoch.UnixMilli(),
 		Committed: ledger.Committed{
 			Live: true, KeyIsPath: true, Adopted: true, Unreadable: true, Location: location("pdf"), Size: 1 << 40,
-			Marker: identity.Of("marker"), Hash: identity.Of("hash"), Access: identity.Of("access"),
-			Label: identity.Of("label"), Birth: identity.Of("birth"),
+			ChangeMarker: identity.Of("marker"), Hash: identity.Of("hash"), Access: identity.Of("access"),
+			Metadata: identity.Of("label"), Birth: identity.Of("birth"),
 		},
 		Pending: ledger.Pending{
 			Claim: &ledger.Claim{
@@ -44,7 +44,7 @@ func FullRow(key string) ledger.Row {
 }
 
 func document(key string) ledger.Row {
-	return ledger.Row{Key: key, Version: epoch.UnixMilli(), Committed: ledger.Committed{Live: true, Marker: identity.Of(key)}}
+	return ledger.Row{Key: key, Version: epoch.UnixMilli(), Committed: ledger.Committed{Live: true, ChangeMarker: identity.Of(key)}}
 }
 
 func replacing(old, next ledger.Row) ledger.Swap {

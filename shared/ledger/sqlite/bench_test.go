@@ -110,7 +110,7 @@ func BenchmarkFirstSync(b *testing.B) {
 		}
 		err := advance(func(row *ledger.Row, c ledger.Committed) {
 			row.Claim = &ledger.Claim{Serial: row.Token, At: now, Sender: row.Token, Due: now.Add(time.Hour), Backfill: true, Record: &catalog.Record{
-				Fingerprint: c.Marker, KeyIsPath: true, Path: row.Key[8:], URL: "s3://docs/" + row.Key[8:], Size: c.Size, Modified: now,
+				Fingerprint: c.ChangeMarker, KeyIsPath: true, Path: row.Key[8:], URL: "s3://docs/" + row.Key[8:], Size: c.Size, Modified: now,
 			}}
 		})
 		if err != nil {

@@ -45,7 +45,7 @@ func key(i int) string { return fmt.Sprintf("s3:docs:handbook/%06d/report-%08d.p
 
 func committed(key string) ledger.Committed {
 	hash := identity.Of(key)
-	return ledger.Committed{Live: true, KeyIsPath: true, Location: ledger.Location{Extension: "pdf"}, Size: 4096, Marker: hash, Hash: hash, Access: hash, Label: hash}
+	return ledger.Committed{Live: true, KeyIsPath: true, Location: ledger.Location{Extension: "pdf"}, Size: 4096, ChangeMarker: hash, Hash: hash, Access: hash, Metadata: hash}
 }
 
 func creations(from, to int) (swaps []ledger.Swap) {

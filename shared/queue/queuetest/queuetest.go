@@ -45,7 +45,7 @@ func Run(t *testing.T, open func(*testing.T) (queue.Queue, func(queue.Lane) []qu
 			{Task: queue.Tick},
 			{Task: queue.List, Source: "docs", Hops: 3, Reindex: &queue.Window{Since: past}},
 			{Task: queue.List, Source: "faq", Reindex: &queue.Window{}},
-			{Task: queue.Look, Source: "docs", Keys: []string{"a"}},
+			{Task: queue.LookUp, Source: "docs", Keys: []string{"a"}},
 			{Task: queue.Fetch, Source: "docs", Keys: []string{"b"}, Priority: budget.Live},
 			{Task: queue.Fetch, Source: "docs", Keys: []string{"c"}, Priority: budget.Backfill},
 			{Task: queue.Sweep, Source: "docs", Approve: true},

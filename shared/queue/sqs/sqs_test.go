@@ -94,7 +94,7 @@ func TestARefusedMessageIsAnError(t *testing.T) {
 }
 
 func TestMessagesKeepWithinWhatSQSAllows(t *testing.T) {
-	late := queue.Message{Task: queue.Look, Keys: []string{"\ufffe\uffff\x01"}, NotBefore: time.Now().Add(48 * time.Hour)}
+	late := queue.Message{Task: queue.LookUp, Keys: []string{"\ufffe\uffff\x01"}, NotBefore: time.Now().Add(48 * time.Hour)}
 	batches, err := send(t, func([]entry) []failure { return nil }, late)
 	if err != nil {
 		t.Fatal(err)

@@ -59,7 +59,7 @@ func (f *fixture) must(err error) {
 // filter gives the source what the engine would.
 func (f *fixture) filter(include, exclude []string) {
 	wanted := filter.New(include, exclude, true)
-	f.env.Excludes = func(path string) bool { return wanted.Objection(path) != "" }
+	f.env.Excludes = func(path string) bool { return wanted.WhyLeftOut(path) != "" }
 	f.env.Includes = wanted.Includes
 }
 

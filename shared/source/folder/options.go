@@ -18,7 +18,7 @@ const scheme = "file://"
 // Kind claims file:// URLs and every address that is no URL.
 var Kind = source.Kind{
 	Name:    "folder",
-	Claims:  func(address string) bool { return isFileURL(address) || !strings.Contains(address, "://") },
+	Matches: func(address string) bool { return isFileURL(address) || !strings.Contains(address, "://") },
 	Options: func() source.Opener { return &Options{} },
 
 	MayHoldOwnFiles: true,

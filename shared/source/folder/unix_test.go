@@ -96,7 +96,7 @@ func TestEverySpellingOfAFolderHasOnePlace(t *testing.T) {
 	addresses := []string{"docs/", "./docs", f.root, "~/docs", "the link", "FILE://localhost" + f.root, "file://" + f.env.Dir + "/the%20link/"}
 	for range 2 {
 		for _, f.env.Address = range addresses {
-			if got := f.open().Traits().Place; got != want || !Kind.Claims(f.env.Address) {
+			if got := f.open().Traits().Place; got != want || !Kind.Matches(f.env.Address) {
 				t.Errorf("%q is at %q, want %q", f.env.Address, got, want)
 			}
 		}

@@ -85,7 +85,7 @@ func TestARenamedRepositoryKeepsItsKeys(t *testing.T) {
 		t.Fatalf("keys %q became %q", keysOf(before), keysOf(after))
 	}
 	for key, record := range after.Records {
-		if old := before.Records[key]; record.Marker() != old.Marker() || record.Metadata["repository"] != "other/service" {
+		if old := before.Records[key]; record.ChangeMarker() != old.ChangeMarker() || record.Metadata["repository"] != "other/service" {
 			t.Errorf("%+v became %+v", old, record)
 		}
 	}

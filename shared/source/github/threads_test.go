@@ -122,7 +122,7 @@ func TestASecondEditWithinTheSecondIsSeen(t *testing.T) {
 	key := threadKey(f.repo, issues, issue)
 	issue.Edit("first")
 	f.mark = sourcetest.List(t, f.open(), "").Mark
-	if got := f.readOne(key); got.err != nil || !got.Marker().IsZero() {
+	if got := f.readOne(key); got.err != nil || !got.ChangeMarker().IsZero() {
 		t.Errorf("a read within the second of an edit gives %+v", got)
 	}
 	issue.Edit("second")

@@ -29,7 +29,7 @@ import (
 // Kind claims notion:// and the addresses of Notion pages.
 var Kind = source.Kind{
 	Name:    "notion",
-	Claims:  claims,
+	Matches: claims,
 	Options: func() source.Opener { return new(Options) },
 }
 

@@ -116,7 +116,7 @@ func TestFilesAreDocumentsThatLeaveWithTheirBlock(t *testing.T) {
 
 	w.Advance(90 * time.Minute) // Every link of the listing has expired.
 	for key, listed := range w.records {
-		if got, body := w.read(key); got.Marker() != listed.Marker() || got.Path != listed.Path || got.Name == "cv.pdf" && body != "career" {
+		if got, body := w.read(key); got.ChangeMarker() != listed.ChangeMarker() || got.Path != listed.Path || got.Name == "cv.pdf" && body != "career" {
 			t.Errorf("listed %+v, read %+v with %q", listed, got, body)
 		}
 	}

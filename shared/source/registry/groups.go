@@ -67,7 +67,7 @@ func (r *Registry) openGroups(ctx context.Context, entry config.GroupSource, dir
 			return nil, err
 		}
 		return query.Read, nil
-	case s3.Kind.Claims(address):
+	case s3.Kind.Matches(address):
 		return r.openGroupsObject(ctx, entry, address)
 	}
 	path, err := folder.Path(address, dir)
@@ -116,18 +116,18 @@ func validateGroups(entry config.GroupSource) error {
 // checkGroups refuses an address that holds no groups, and fields that do not go with it.
 func checkGroups(entry config.GroupSource, address string) error {
 	var fields []any
-	if s3.Kind.Claims(address) {
+	if s3.Kind.Matches(address) {
 		fields = append(fields, &s3.Options{})
 	}
 	if err := entry.Options.Check(fields...); err != nil {
 		return err
 	}
-	switch isDatabase := sqldb.Kind.Claims(address); {
+	switch isDatabase := sqldb.Kind.Matches(address); {
 	case isDatabase && entry.Query == "":
 		return errors.New("query is missing; a database needs one that selects a group and a member")
 	case !isDatabase && entry.Query != "":
 		return errors.New("url: a query needs a postgres://, mysql:// or sqlserver:// address; for a CSV file, remove query")
-	case !isDatabase && !s3.Kind.Claims(address) && !folder.Kind.Claims(address):
+	case !isDatabase && !s3.Kind.Matches(address) && !folder.Kind.Matches(address):
 		return errors.New("url: groups come from a CSV file, which is local or at s3://, or from a database and a query")
 	}
 	return nil

@@ -32,13 +32,13 @@ func (r *Registry) ownFiles(ctx context.Context, kind source.Kind) (files []sour
 		return nil, nil
 	}
 	for _, file := range r.written {
-		if !strings.HasPrefix(file.Address, "${") && !kind.Claims(file.Address) {
+		if !strings.HasPrefix(file.Address, "${") && !kind.Matches(file.Address) {
 			continue
 		}
 		if file.Address, err = r.secrets.ExpandURL(ctx, file.Address); err != nil {
 			return nil, fmt.Errorf("a groups file may lie in it, and that file's url cannot be read: %w", err)
 		}
-		if kind.Claims(file.Address) {
+		if kind.Matches(file.Address) {
 			files = append(files, file)
 		}
 	}

@@ -119,7 +119,7 @@ func (r *Registry) MayHaveGroups(entry config.Source) bool {
 func (r *Registry) kindOf(address string) (source.Kind, error) {
 	var names []string
 	for _, kind := range r.kinds {
-		if kind.Claims(address) {
+		if kind.Matches(address) {
 			return kind, nil
 		}
 		names = append(names, kind.Name)

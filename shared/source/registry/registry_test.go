@@ -41,7 +41,7 @@ func setUp(t *testing.T, fields string) (*Registry, *config.Config) {
 		t.Fatal(err)
 	}
 	kind := func(name string, options func() source.Opener) source.Kind {
-		return source.Kind{Name: name, Options: options, Claims: func(address string) bool { return config.Scheme(address) == name }}
+		return source.Kind{Name: name, Options: options, Matches: func(address string) bool { return config.Scheme(address) == name }}
 	}
 	registry := New(secret.NewResolver(secret.Options{Environment: true}))
 	registry.kinds = []source.Kind{

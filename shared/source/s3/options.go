@@ -28,7 +28,7 @@ import (
 // Kind claims s3:// addresses.
 var Kind = source.Kind{
 	Name:    "s3",
-	Claims:  hasScheme,
+	Matches: hasScheme,
 	Options: func() source.Opener { return &Options{} },
 
 	MayHoldOwnFiles: true,

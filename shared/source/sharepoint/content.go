@@ -49,7 +49,7 @@ const maxDownloadTries = 3
 // was found, and then it is found again, so that record and bytes agree.
 func (s *Source) open(ctx context.Context, found document) (source.Value, error) {
 	for try := 1; ; try++ {
-		if marker := found.record.Marker(); marksDraft(marker) {
+		if marker := found.record.ChangeMarker(); marksDraft(marker) {
 			return source.Value{}, draftError(marker)
 		} else if found.library.isPage(found.item.Name) {
 			return s.renderPage(ctx, found)

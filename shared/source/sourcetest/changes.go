@@ -52,7 +52,7 @@ func (s *suite) wantEdit(listing Listing, before source.Record) {
 	after, ok := listing.live(before.Key)
 	if !ok {
 		s.Errorf("edited %q was not listed", before.Key)
-	} else if !after.Marker().IsZero() && after.Marker() == before.Marker() {
+	} else if !after.ChangeMarker().IsZero() && after.ChangeMarker() == before.ChangeMarker() {
 		s.Errorf("edited %q kept its marker", before.Key)
 	}
 }

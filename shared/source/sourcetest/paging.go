@@ -29,7 +29,7 @@ func (s *suite) markersAreStable() {
 	first, second := s.listAll(s.warm), s.listAll(s.cold)
 	for _, document := range s.documents {
 		before, after := first.Records[document.key], second.Records[document.key]
-		if before.Marker() != after.Marker() {
+		if before.ChangeMarker() != after.ChangeMarker() {
 			s.Errorf("the marker of untouched %q changed", document.key)
 		}
 		s.wantAgreement("a second listing", before, after)

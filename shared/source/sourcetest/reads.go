@@ -177,7 +177,7 @@ func (s *suite) wantAgreement(how string, listed, got source.Record) {
 	whole := !listed.Partial && !got.Partial
 	for field, agrees := range map[string]bool{
 		"Key":       listed.Key == got.Key,
-		"marker":    listed.Marker() == got.Marker() || listed.Marker().IsZero() || got.Marker().IsZero(),
+		"marker":    listed.ChangeMarker() == got.ChangeMarker() || listed.ChangeMarker().IsZero() || got.ChangeMarker().IsZero(),
 		"Birth":     listed.Birth == got.Birth || listed.Birth == "" || got.Birth == "",
 		"KeyIsPath": listed.KeyIsPath == got.KeyIsPath,
 		"Path":      listed.Path == got.Path,

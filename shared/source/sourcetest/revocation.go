@@ -58,7 +58,7 @@ func (s *suite) revocationsAreSeen() {
 		mark = listing.Mark
 
 		after, live := view[before.Key]
-		if !live || after.Marker() != before.Marker() || !after.Modified.Equal(before.Modified) {
+		if !live || after.ChangeMarker() != before.ChangeMarker() || !after.Modified.Equal(before.Modified) {
 			s.Fatalf("a change of readers alone turned %+v into %+v", before, after)
 		}
 		s.wantReaders("the listing", after, people)

@@ -53,7 +53,7 @@ func (tr *Transcript) call(request source.ListRequest) (source.Page, error) {
 			continue
 		}
 		acl, _ := json.Marshal(r.ACL)
-		tr.line("record", fmt.Sprintf("%s %q %s %s%s", r.Key, r.Path, r.Marker(), acl, r.AccessRef))
+		tr.line("record", fmt.Sprintf("%s %q %s %s%s", r.Key, r.Path, r.ChangeMarker(), acl, r.AccessRef))
 	}
 	for _, gap := range page.Gaps {
 		tr.line("gap", fmt.Sprintf("%q, access lost: %t", gap.Prefix, gap.AccessLost))

@@ -110,7 +110,7 @@ func TestNullAndRepeatedIDsAreReportedNotMerged(t *testing.T) {
 			listing := sourcetest.List(t, src, "")
 			equal(t, "IDs", liveIDs(src, listing), []string{"B", "a", "b", "c"})
 			for key, record := range listing.Records {
-				equal(t, key+" must be read", record.Marker().IsZero(), key == db.Key("b"))
+				equal(t, key+" must be read", record.ChangeMarker().IsZero(), key == db.Key("b"))
 			}
 			_, err := src.GetValue(t.Context(), db.Key("b"))
 			wantError(t, err, errclass.ErrPermanent, `2 rows have the ID "b"`)

@@ -14,7 +14,7 @@ import (
 // Kind registers PostgreSQL, MySQL, MariaDB and SQL Server.
 var Kind = source.Kind{
 	Name:    "sql",
-	Claims:  func(address string) bool { return dialectOf(address) != nil || connectionString.MatchString(address) },
+	Matches: func(address string) bool { return dialectOf(address) != nil || connectionString.MatchString(address) },
 	Options: func() source.Opener { return &Options{} },
 }
 

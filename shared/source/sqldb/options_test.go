@@ -19,7 +19,7 @@ func TestPlaceIsCanonicalAndHoldsNoCredentials(t *testing.T) {
 		"mssql://ann:hunter2@db.example/faq":                          "mssql://db.example:1433/faq",
 		"sqlserver://ann:hunter2@db.example/EXPRESS?Database=faq":     "mssql://db.example:1433/express/faq",
 	} {
-		equal(t, address, Kind.Claims(address), true)
+		equal(t, address, Kind.Matches(address), true)
 		equal(t, address, open(t, address, Options{Table: "docs"}).Traits().Place, want)
 	}
 }
@@ -52,7 +52,7 @@ func TestBadConfigurationIsRefusedWithoutQuotingTheAddress(t *testing.T) {
 		{"mysql://ann@db.example/faq?hunter2=1", table, "only the parameters"},
 		{"sqlserver://ann:#hunter2@db.example/faq", table, "percent-encode"},
 	} {
-		equal(t, test.address+" is claimed", Kind.Claims(test.address), true)
+		equal(t, test.address+" is claimed", Kind.Matches(test.address), true)
 		_, err := test.options.Open(t.Context(), sourcetest.Env(t, test.address))
 		if err == nil || !strings.Contains(err.Error(), test.says) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %q", test.address, err, test.says)
@@ -62,7 +62,7 @@ func TestBadConfigurationIsRefusedWithoutQuotingTheAddress(t *testing.T) {
 
 func TestFoldersAreNotClaimed(t *testing.T) {
 	for _, address := range []string{"postgres", "database=sales/table=orders", "./a=b database=c"} {
-		equal(t, address, Kind.Claims(address), false)
+		equal(t, address, Kind.Matches(address), false)
 	}
 }
 

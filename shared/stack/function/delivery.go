@@ -71,7 +71,7 @@ func (f *Function) plan(ctx context.Context, deliveries []delivery) (jobs []*job
 		}
 		for _, message := range messages {
 			j := &job{message: message}
-			if hint := message.Task == queue.Look && message.Hops == 0; !hint {
+			if hint := message.Task == queue.LookUp && message.Hops == 0; !hint {
 				jobs = append(jobs, j)
 			} else if earlier := looks[message.Source]; earlier != nil {
 				j = earlier
@@ -111,7 +111,7 @@ func (f *Function) messagesIn(ctx context.Context, d delivery) ([]queue.Message,
 				continue
 			}
 			if key, ok := s3.KeyFor(source, o.bucket, o.key); ok {
-				looks = append(looks, queue.Message{Task: queue.Look, Source: settings.Name, Keys: []string{key}})
+				looks = append(looks, queue.Message{Task: queue.LookUp, Source: settings.Name, Keys: []string{key}})
 			}
 		}
 	}

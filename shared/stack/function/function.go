@@ -39,7 +39,7 @@ type Role struct {
 
 // takes also gives the fetcher hints, which a small stack has arrive on the live queue.
 func (r Role) takes(message queue.Message) bool {
-	return slices.Contains(r.Lanes, message.Lane()) || message.Task == queue.Look && slices.Contains(r.Lanes, queue.LiveLane)
+	return slices.Contains(r.Lanes, message.Lane()) || message.Task == queue.LookUp && slices.Contains(r.Lanes, queue.LiveLane)
 }
 
 // The functions of the stack.

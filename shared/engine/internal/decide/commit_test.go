@@ -23,7 +23,7 @@ var (
 func TestCommit(t *testing.T) {
 	edit := claimed(document(edited))
 	newerClaim := func(r *ledger.Row) { r.Claim = &ledger.Claim{Serial: 2} }
-	updated := func(r *ledger.Row) { r.Marker = identity.Of("v2") }
+	updated := func(r *ledger.Row) { r.ChangeMarker = identity.Of("v2") }
 	narrowed := func(r *ledger.Row) { r.Access, r.Unreadable = policy.Unknown.Fingerprint, true }
 	ownID := func(r *ledger.Row) { r.Location.ID = identity.Of("content") }
 	deleted := func(r *ledger.Row) { r.Committed = ledger.Committed{} }

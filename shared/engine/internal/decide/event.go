@@ -10,8 +10,8 @@ import (
 type Difference struct {
 	// Moved says that it succeeds another key, and New that it is not the row's document.
 	Moved, New bool
-	// Body, Path, Access and Label say what has changed.
-	Body, Path, Access, Label bool
+	// Body, Path, Access and Metadata say what has changed.
+	Body, Path, Access, Metadata bool
 	// Redo says that an unfinished attempt may have announced anything.
 	Redo bool
 }
@@ -29,7 +29,7 @@ func (d Difference) EventType() change.Type {
 		return change.Renamed
 	case d.Access:
 		return change.Permissions
-	case d.Label:
+	case d.Metadata:
 		return change.Metadata
 	case d.Redo:
 		return change.Updated
@@ -52,7 +52,7 @@ func (s *Scan) Foresee(f *Finding) Difference {
 		Body:   s.Reindexes(f.Record) || !SameContent(f.Record, was),
 		Access: f.ChangesAccess(was),
 		// An adopted document has no event yet, so whatever makes it fetched publishes one.
-		Label: was.Adopted && (f.Row.Claim != nil || differs),
+		Metadata: was.Adopted && (f.Row.Claim != nil || differs),
 	}
 	d.Path = differs && !d.Access && !was.Adopted
 	return d

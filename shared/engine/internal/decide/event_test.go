@@ -14,12 +14,12 @@ func TestEventType(t *testing.T) {
 		want       change.Type
 	}{
 		{"no change is no event", Difference{}, ""},
-		{"a new document is created", Difference{New: true, Body: true, Access: true, Label: true}, change.Created},
+		{"a new document is created", Difference{New: true, Body: true, Access: true, Metadata: true}, change.Created},
 		{"a new key that succeeds another is renamed", Difference{Moved: true, New: true, Path: true}, change.Renamed},
 		{"a new body outranks a new path and a new ACL", Difference{Body: true, Path: true, Access: true}, change.Updated},
-		{"a new path outranks a new ACL", Difference{Path: true, Access: true, Label: true}, change.Renamed},
-		{"a new ACL outranks new metadata", Difference{Access: true, Label: true}, change.Permissions},
-		{"anything else is metadata", Difference{Label: true}, change.Metadata},
+		{"a new path outranks a new ACL", Difference{Path: true, Access: true, Metadata: true}, change.Renamed},
+		{"a new ACL outranks new metadata", Difference{Access: true, Metadata: true}, change.Permissions},
+		{"anything else is metadata", Difference{Metadata: true}, change.Metadata},
 		{"an unfinished attempt is superseded even if nothing changed", Difference{Redo: true}, change.Updated},
 	} {
 		t.Run(c.name, func(t *testing.T) { check(t, c.difference.EventType(), c.want) })

@@ -51,8 +51,8 @@ func partial(r *catalog.Record)    { r.Partial = true }
 func published(changes ...func(*ledger.Row)) ledger.Row {
 	record := document()
 	row := ledger.Row{Key: record.Key, Version: earlier.UnixMilli(), Committed: ledger.Committed{
-		Live: true, KeyIsPath: true, Location: pdf, Size: record.Size, Marker: record.Fingerprint,
-		Access: staff.Fingerprint(), Label: LabelOf(record), Birth: identity.Of(record.Birth),
+		Live: true, KeyIsPath: true, Location: pdf, Size: record.Size, ChangeMarker: record.Fingerprint,
+		Access: staff.Fingerprint(), Metadata: MetadataHash(record), Birth: identity.Of(record.Birth),
 	}}
 	for _, change := range changes {
 		change(&row)
@@ -101,7 +101,7 @@ func evicted(r *ledger.Row)    { r.Claim.Failure = &ledger.Failure{Attempts: 1, 
 func listed(record *catalog.Record, row ledger.Row) Finding {
 	observed := Observed{Record: record, Access: record.ACL.Fingerprint()}
 	if !record.Partial {
-		observed.Label = LabelOf(record)
+		observed.Metadata = MetadataHash(record)
 	}
 	return Finding{Row: row, Observed: observed}
 }

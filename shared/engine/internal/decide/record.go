@@ -27,8 +27,8 @@ import (
 type Observed struct {
 	// Record has its ACL.
 	Record *catalog.Record
-	// Access and Label are fingerprints. Label is zero for a Partial record.
-	Access, Label identity.Hash
+	// Access and Metadata are fingerprints. Metadata is zero for a Partial record.
+	Access, Metadata identity.Hash
 	// AccessErr is why the ACL is unknown, if it ought to be known.
 	AccessErr error
 	// Given is the ACL before any doubt about its groups was allowed for.
@@ -39,12 +39,12 @@ type Observed struct {
 
 // Matches reports whether the record proves the committed state current.
 func (o *Observed) Matches(committed *ledger.Committed) bool {
-	return SameContent(o.Record, committed) && o.AccessErr == nil && !o.ChangesLabel(committed) && !o.ChangesAccess(committed)
+	return SameContent(o.Record, committed) && o.AccessErr == nil && !o.ChangesMetadata(committed) && !o.ChangesAccess(committed)
 }
 
-// ChangesLabel reports whether the path, name, URL or metadata are known to differ from the committed ones.
-func (o *Observed) ChangesLabel(committed *ledger.Committed) bool {
-	return !o.Label.IsZero() && o.Label != committed.Label
+// ChangesMetadata reports whether the path, name, URL or metadata are known to differ from the committed ones.
+func (o *Observed) ChangesMetadata(committed *ledger.Committed) bool {
+	return !o.Metadata.IsZero() && o.Metadata != committed.Metadata
 }
 
 // ChangesAccess reports whether a published document gets another ACL.
@@ -52,7 +52,7 @@ func (o *Observed) ChangesAccess(committed *ledger.Committed) bool {
 	return committed.Live && o.Access != committed.Access
 }
 
-// Tidy makes a record what it will be after a trip through JSON, so that its label is the same before and after.
+// Tidy makes a record what it will be after a trip through JSON, so that it hashes the same before and after.
 func Tidy(record *catalog.Record) {
 	record.Path = utf8text.Valid(record.Path)
 	record.RealPath = utf8text.Valid(record.RealPath)
@@ -74,8 +74,8 @@ func Tidy(record *catalog.Record) {
 	}
 }
 
-// LabelTooLarge reports whether a document's path, name, URL and metadata together exceed 96 KiB.
-func LabelTooLarge(record *catalog.Record) bool {
+// MetadataTooLarge reports whether a document's path, name, URL and metadata together exceed 96 KiB.
+func MetadataTooLarge(record *catalog.Record) bool {
 	size := len(record.Path) + len(record.RealPath) + len(record.Name) + len(record.URL)
 	for name, value := range record.Metadata {
 		size += len(name) + len(value)
@@ -83,8 +83,8 @@ func LabelTooLarge(record *catalog.Record) bool {
 	return size > 96<<10
 }
 
-// LabelOf returns the fingerprint of a document's path, name, URL and metadata.
-func LabelOf(record *catalog.Record) identity.Hash {
+// MetadataHash returns the fingerprint of a document's path, name, URL and metadata.
+func MetadataHash(record *catalog.Record) identity.Hash {
 	if len(record.Metadata) == 0 && record.RealPath == "" {
 		return identity.OfFields(record.Path, record.Name, record.URL)
 	}
@@ -105,8 +105,8 @@ func Recycled(record *catalog.Record, committed *ledger.Committed) bool {
 
 // SameContent reports whether the record proves that the committed body is current.
 func SameContent(record *catalog.Record, committed *ledger.Committed) bool {
-	marker := record.Marker()
-	return committed.Live && !marker.IsZero() && marker == committed.Marker && !Recycled(record, committed)
+	marker := record.ChangeMarker()
+	return committed.Live && !marker.IsZero() && marker == committed.ChangeMarker && !Recycled(record, committed)
 }
 
 // PublishedRecord returns the record of a live row as it was last published.
@@ -116,9 +116,9 @@ func PublishedRecord(row *ledger.Row, last *change.Event) *catalog.Record {
 		Path: last.Path, RealPath: last.RealPath, Name: last.Name, URL: last.URL, Metadata: last.Metadata, ACL: last.ACL,
 	}
 	if last.Fingerprint == last.Content.Hash {
-		record.Stamp = row.Marker
+		record.Stamp = row.ChangeMarker
 	} else {
-		record.Fingerprint = row.Marker
+		record.Fingerprint = row.ChangeMarker
 	}
 	return record
 }

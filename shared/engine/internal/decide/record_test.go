@@ -22,7 +22,7 @@ func TestSameContent(t *testing.T) {
 		{"the same fingerprint proves it, whatever the path and ACL", document(moved, restricted), published(), true},
 		{"a stamp stands in for a fingerprint", document(stamped), published(), true},
 		{"another fingerprint does not", document(edited), published(), false},
-		{"two missing markers prove nothing", document(unmarked), published(func(r *ledger.Row) { r.Marker = identity.Hash{} }), false},
+		{"two missing markers prove nothing", document(unmarked), published(func(r *ledger.Row) { r.ChangeMarker = identity.Hash{} }), false},
 		{"a deleted document has no content", document(), published(func(r *ledger.Row) { r.Live = false }), false},
 		{"another item is other content", document(recreated), published(), false},
 		{"a record that does not name its item is the same one", document(func(r *catalog.Record) { r.Birth = "" }), published(), true},
@@ -61,11 +61,11 @@ func TestTidy(t *testing.T) {
 func TestLabelTooLarge(t *testing.T) {
 	part := strings.Repeat("x", 16<<10)
 	record := catalog.Record{Path: part, RealPath: part, Name: part, URL: part, Metadata: map[string]string{part: part}}
-	if LabelTooLarge(&record) {
+	if MetadataTooLarge(&record) {
 		t.Error("96 KiB is too large")
 	}
 	record.Name += "x"
-	if !LabelTooLarge(&record) {
+	if !MetadataTooLarge(&record) {
 		t.Error("a byte over 96 KiB is not too large")
 	}
 }
@@ -86,7 +86,7 @@ func TestLabelOf(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			record := document()
 			record.Path, record.Name, record.URL, record.Metadata, record.RealPath = "path", "name", "url", c.metadata, c.realPath
-			check(t, LabelOf(record), identity.OfFields(c.want...))
+			check(t, MetadataHash(record), identity.OfFields(c.want...))
 		})
 	}
 }
@@ -97,8 +97,8 @@ func TestPublishedRecord(t *testing.T) {
 		name                                  string
 		published, wantFingerprint, wantStamp identity.Hash
 	}{
-		{name: "a marker that was published is a fingerprint", published: row.Marker, wantFingerprint: row.Marker},
-		{name: "if the body's hash was published instead, it is a stamp", published: body, wantStamp: row.Marker},
+		{name: "a marker that was published is a fingerprint", published: row.ChangeMarker, wantFingerprint: row.ChangeMarker},
+		{name: "if the body's hash was published instead, it is a stamp", published: body, wantStamp: row.ChangeMarker},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			metadata := map[string]string{"owner": "ann"}

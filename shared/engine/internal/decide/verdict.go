@@ -131,11 +131,11 @@ func ClaimCovers(f *Finding) bool {
 		return false
 	case row.Absence != nil && !Evicted(row):
 		return false
-	case record.Marker().IsZero() && row.Lease != nil:
+	case record.ChangeMarker().IsZero() && row.Lease != nil:
 		return false // The read under way may be older than whatever prompted this scan.
 	}
-	return claimed.Marker() == record.Marker() && claimed.Birth == record.Birth && claimed.Partial == record.Partial &&
-		LabelOf(claimed) == LabelOf(record) && claimed.ACL.Fingerprint() == record.ACL.Fingerprint() &&
+	return claimed.ChangeMarker() == record.ChangeMarker() && claimed.Birth == record.Birth && claimed.Partial == record.Partial &&
+		MetadataHash(claimed) == MetadataHash(record) && claimed.ACL.Fingerprint() == record.ACL.Fingerprint() &&
 		row.Claim.AccessUnread == (f.AccessErr != nil)
 }
 
@@ -187,7 +187,7 @@ func (s *Scan) newClaim(f *Finding, now time.Time) *ledger.Claim {
 // was made during the scan, either may be the later, and only a download can tell.
 func (s *Scan) recordToClaim(f *Finding, now time.Time) *catalog.Record {
 	rival := f.Row.Claim
-	if rival == nil || rival.Record == nil || rival.Record.Marker() == f.Record.Marker() ||
+	if rival == nil || rival.Record == nil || rival.Record.ChangeMarker() == f.Record.ChangeMarker() ||
 		!recent(rival.At, s.Started, now) || !SameContent(f.Record, &f.Row.Committed) {
 		return f.Record
 	}

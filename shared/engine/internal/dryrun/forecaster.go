@@ -37,7 +37,7 @@ func (f *forecaster) take(survey *lister.Survey, found *decide.Finding) {
 	if found.Presence != decide.Present {
 		if row.Live {
 			gone := Change{Type: change.Deleted, Key: row.Key, unreadable: -oneIf(row.Unreadable)}
-			f.pair(half{gone, f.lotOf(survey.Before, found)}, row.Marker, row.KeyIsPath)
+			f.pair(half{gone, f.lotOf(survey.Before, found)}, row.ChangeMarker, row.KeyIsPath)
 		}
 		return
 	}
@@ -50,7 +50,7 @@ func (f *forecaster) take(survey *lister.Survey, found *decide.Finding) {
 	case decide.ClaimCovers(found) && row.Claim.List() == ledger.Skipped:
 		f.certain.Counts.Skipped++
 	case !row.Live:
-		f.pair(half{change: c}, record.Marker(), record.KeyIsPath && survey.Pass.Documents > 0)
+		f.pair(half{change: c}, record.ChangeMarker(), record.KeyIsPath && survey.Pass.Documents > 0)
 	case c.Type == "":
 		f.certain.Counts.Unchanged++
 		f.certain.Counts.Unreadable += c.unreadable

@@ -18,8 +18,8 @@ import (
 )
 
 var (
-	errTooSlow = errors.New("its download takes longer than the function may run: lower max_size or exclude it")
-	errLabel   = errclass.Errorf(errclass.ErrPermanent, "its path, name and metadata take more than 96 KiB: shorten them or exclude it")
+	errTooSlow          = errors.New("its download takes longer than the function may run: lower max_size or exclude it")
+	errMetadataTooLarge = errclass.Errorf(errclass.ErrPermanent, "its path, name and metadata take more than 96 KiB: shorten them or exclude it")
 )
 
 // maxCuts is how often a body that breaks off is read again at once.
@@ -118,16 +118,16 @@ func (w *worker) stage(ctx context.Context, j *job, value source.Value) error {
 	record.Key = j.row.Key
 	decide.Tidy(&record)
 	tooLarge := policy.ErrTooLarge
-	if read, claimed := record.Marker(), j.record.Marker(); read != claimed && !read.IsZero() && !claimed.IsZero() {
+	if read, claimed := record.ChangeMarker(), j.record.ChangeMarker(); read != claimed && !read.IsZero() && !claimed.IsZero() {
 		tooLarge = decide.ErrGone // The claimed content may come back, and must not then be found skipped.
 	}
-	switch objection := w.policy.Objection(&record); {
-	case errors.Is(objection, policy.ErrTooLarge):
+	switch exclusion := w.policy.WhyLeftOut(&record); {
+	case errors.Is(exclusion, policy.ErrTooLarge):
 		return tooLarge
-	case objection != nil:
+	case exclusion != nil:
 		return decide.ErrGone
-	case decide.LabelTooLarge(&record):
-		return w.upstream.WrapError(errLabel)
+	case decide.MetadataTooLarge(&record):
+		return w.upstream.WrapError(errMetadataTooLarge)
 	}
 	reader := &hashingReader{body: value.Body, limit: w.policy.Settings.MaxSize, wrapError: w.upstream.WrapError}
 	draft, err := w.corpus.Stage(ctx, reader)
@@ -136,7 +136,7 @@ func (w *worker) stage(ctx context.Context, j *job, value source.Value) error {
 	} else if err != nil {
 		return err
 	}
-	if claimed := j.record; record.AccessRef != "" && record.AccessRef == claimed.AccessRef && record.Marker() == claimed.Marker() {
+	if claimed := j.record; record.AccessRef != "" && record.AccessRef == claimed.AccessRef && record.ChangeMarker() == claimed.ChangeMarker() {
 		record.ACL, record.AccessRef = claimed.ACL, "" // It was read for the claim.
 	}
 	j.record = &record

@@ -16,7 +16,7 @@ import (
 func (j *job) committed() ledger.Committed {
 	next := ledger.Committed{
 		Live: true, KeyIsPath: j.record.KeyIsPath, Unreadable: j.record.ACL.AdmitsNoOne(), Location: j.location, Size: j.body.size,
-		Marker: j.record.Marker(), Hash: j.body.hash, Access: j.record.ACL.Fingerprint(), Label: decide.LabelOf(j.record),
+		ChangeMarker: j.record.ChangeMarker(), Hash: j.body.hash, Access: j.record.ACL.Fingerprint(), Metadata: decide.MetadataHash(j.record),
 	}
 	if j.record.Birth != "" {
 		next.Birth = identity.Of(j.record.Birth)
@@ -30,13 +30,13 @@ func (j *job) committed() ledger.Committed {
 func (j *job) difference(next *ledger.Committed) decide.Difference {
 	was := &j.row.Committed
 	return decide.Difference{
-		Moved:  j.predecessor != nil,
-		New:    decide.IsNew(j.record, was),
-		Body:   j.reindex() || !j.sameBody(was),
-		Path:   j.last != nil && (j.last.Path != j.record.Path || j.last.Name != j.record.Name) || next.Location.ID != was.Location.ID,
-		Access: next.Access != was.Access || j.action == decide.Narrow,
-		Label:  next.Label != was.Label || was.Adopted,
-		Redo:   j.redo(),
+		Moved:    j.predecessor != nil,
+		New:      decide.IsNew(j.record, was),
+		Body:     j.reindex() || !j.sameBody(was),
+		Path:     j.last != nil && (j.last.Path != j.record.Path || j.last.Name != j.record.Name) || next.Location.ID != was.Location.ID,
+		Access:   next.Access != was.Access || j.action == decide.Narrow,
+		Metadata: next.Metadata != was.Metadata || was.Adopted,
+		Redo:     j.redo(),
 	}
 }
 

@@ -35,7 +35,7 @@ func (w *worker) read(ctx context.Context, jobs []*job, admitted bool) error {
 	if err != nil {
 		return err
 	}
-	if err := moves.pair(ctx, ledger.Absent, func(j *job) identity.Hash { return j.record.Marker() }); err != nil {
+	if err := moves.pair(ctx, ledger.Absent, func(j *job) identity.Hash { return j.record.ChangeMarker() }); err != nil {
 		return err
 	}
 	if err := batch.Parallel(ctx, w.writes, only(jobs, (*job).publishes), w.reuseBody); err != nil {

@@ -13,8 +13,8 @@ const maxLiveDownloads = 1000
 
 // claim writes what some findings call for to the ledger.
 func (r *run) claim(ctx context.Context, findings []decide.Finding) error {
-	if r.survey != nil {
-		return r.survey(findings)
+	if r.dryRun != nil {
+		return r.dryRun(findings)
 	}
 	defer func() { <-r.claiming }()
 	select {

@@ -48,7 +48,7 @@ func (r *run) newComparison() *comparison {
 func (c *comparison) listed(ctx context.Context, row ledger.Row, record *source.Record) error {
 	f := c.run.resolver.Find(ctx, row, record, &c.tally.counts)
 	if f.Presence == decide.Present {
-		if c.run.survey == nil {
+		if c.run.dryRun == nil {
 			c.mentions.Add(f.Given)
 		}
 		c.reportConflict(f.Conflict, record.Path)
@@ -105,7 +105,7 @@ func (c *comparison) sortOutLacking(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(missing) == 0 || r.survey != nil || !r.accessOutdated {
+	if len(missing) == 0 || r.dryRun != nil || !r.accessOutdated {
 		return nil
 	}
 	return r.claims.UpdateACLsOf(ctx, missing, claims.EveryRow, r.reassess)
@@ -121,7 +121,7 @@ func (c *comparison) add(ctx context.Context, f *decide.Finding) error {
 		c.tally.spared++
 	}
 	// A survey wants to hear of an absence whose deletion is still to come.
-	surveyed := c.run.survey != nil && f.Row.Absence != nil
+	surveyed := c.run.dryRun != nil && f.Row.Absence != nil
 	switch {
 	case verdict == decide.Unchanged:
 		c.tally.counts.Unchanged++

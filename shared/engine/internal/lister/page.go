@@ -47,7 +47,7 @@ func (r *run) readPage(ctx context.Context, request source.ListRequest) (source.
 // coverGap sees to the rows in a part of the source that could not be listed.
 // None of them counts as missing, and their access still has to be right.
 func (r *run) coverGap(ctx context.Context, gap source.Gap) error {
-	if r.survey != nil {
+	if r.dryRun != nil {
 		return nil
 	}
 	rows := r.env.Ledger.Scan(ctx, r.env.Source, spanOf(gap.Prefix))

@@ -40,8 +40,8 @@ type run struct {
 	// accessOutdated says that rows which the listing does not reach need their access seen to.
 	accessOutdated bool
 	stop           deadline.Stop
-	// survey, if set, receives the findings in place of the ledger. No row is then written.
-	survey func([]decide.Finding) error
+	// dryRun, if set, receives the findings in place of the ledger. No row is then written.
+	dryRun func([]decide.Finding) error
 	// claiming has a place for each batch of claims that is being written.
 	claiming chan struct{}
 

@@ -37,7 +37,7 @@ func (l *Lister) Survey(ctx context.Context, want *state.Request, take func(*Sur
 	}
 	var one sync.Mutex
 	survey := &Survey{Before: &r.before, Pass: r.pass, Scan: r.newScan()}
-	r.survey = func(findings []decide.Finding) error {
+	r.dryRun = func(findings []decide.Finding) error {
 		one.Lock()
 		defer one.Unlock()
 		return take(survey, findings)

@@ -53,23 +53,23 @@ func GroupsIn(rules []config.Rule) (allowed, denied []string) {
 	return SortedSet(allowed), SortedSet(denied)
 }
 
-// LeaveOutNonDocuments has the policy object to hidden files, recycle bins and the like.
+// LeaveOutNonDocuments has the policy leave out hidden files, recycle bins and the like.
 func (p *Policy) LeaveOutNonDocuments() {
 	p.filter.Store(filter.New(p.Settings.Include, p.Settings.Exclude, true))
 }
 
-// ErrTooLarge is the objection to a document's size.
+// ErrTooLarge leaves a document out for its size.
 var ErrTooLarge = errors.New("it is larger than max_size")
 
-// objection is any other reason to leave a document out.
-type objection string
+// exclusion is any other reason to leave a document out.
+type exclusion string
 
-func (o objection) Error() string { return string(o) }
+func (o exclusion) Error() string { return string(o) }
 
-// Objection returns why a document is not wanted, or nil if it is.
-func (p *Policy) Objection(record *catalog.Record) error {
-	if reason := cmp.Or(p.ObjectionToPath(record.Path, record.RealPath), record.LeftOut); reason != "" {
-		return objection(reason)
+// WhyLeftOut returns why a document is not wanted, or nil if it is.
+func (p *Policy) WhyLeftOut(record *catalog.Record) error {
+	if reason := cmp.Or(p.WhyPathLeftOut(record.Path, record.RealPath), record.LeftOut); reason != "" {
+		return exclusion(reason)
 	}
 	if record.Size > p.Settings.MaxSize {
 		return ErrTooLarge
@@ -79,23 +79,23 @@ func (p *Policy) Objection(record *catalog.Record) error {
 
 // Wants reports whether a record is of a document that exists and is wanted.
 func (p *Policy) Wants(record *catalog.Record) bool {
-	return !record.Deleted && record.LeftOut == "" && record.Size <= p.Settings.MaxSize && p.ObjectionToPath(record.Path, record.RealPath) == ""
+	return !record.Deleted && record.LeftOut == "" && record.Size <= p.Settings.MaxSize && p.WhyPathLeftOut(record.Path, record.RealPath) == ""
 }
 
-// ObjectionToPath returns why a path, or the place where it leads if it is a link, is left out. It is "" if neither is.
-func (p *Policy) ObjectionToPath(path, realPath string) string {
+// WhyPathLeftOut returns why a path, or the place where it leads if it is a link, is left out. It is "" if neither is.
+func (p *Policy) WhyPathLeftOut(path, realPath string) string {
 	current := p.filter.Load()
-	if reason := current.Objection(path); reason != "" || realPath == "" {
+	if reason := current.WhyLeftOut(path); reason != "" || realPath == "" {
 		return reason
 	}
-	if reason := current.Objection(realPath); reason != "" {
+	if reason := current.WhyLeftOut(realPath); reason != "" {
 		return fmt.Sprintf("it links to %q, %s", realPath, filter.Which(reason))
 	}
 	return ""
 }
 
 // Excludes is for [source.Env].
-func (p *Policy) Excludes(path string) bool { return p.filter.Load().Objection(path) != "" }
+func (p *Policy) Excludes(path string) bool { return p.filter.Load().WhyLeftOut(path) != "" }
 
 // Includes is for [source.Env].
 func (p *Policy) Includes(path string) bool { return p.filter.Load().Includes(path) }
@@ -119,7 +119,7 @@ func (p *Policy) GrantFor(record *catalog.Record) (g Grant, conflict []string) {
 // now. One that is no longer wanted admits no one while it awaits its deletion.
 func (p *Policy) Reassess(record *catalog.Record, nativeAccess bool) Grant {
 	switch {
-	case record.Path != "" && p.ObjectionToPath(record.Path, record.RealPath) != "":
+	case record.Path != "" && p.WhyPathLeftOut(record.Path, record.RealPath) != "":
 		return Unknown
 	case nativeAccess:
 		return Fingerprinted(record.ACL)

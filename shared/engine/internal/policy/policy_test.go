@@ -60,7 +60,7 @@ func TestWhatChangesTheHashes(t *testing.T) {
 	}
 }
 
-func TestObjection(t *testing.T) {
+func TestWhyLeftOut(t *testing.T) {
 	p := parse(t, `exclude: ["drafts/**"], max_size: 100`)
 	for _, c := range []struct {
 		name   string
@@ -75,7 +75,7 @@ func TestObjection(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got := ""
-			if err := p.Objection(&c.record); err != nil {
+			if err := p.WhyLeftOut(&c.record); err != nil {
 				got = err.Error()
 			}
 			if wanted := p.Wants(&c.record); got != c.want || wanted != (c.want == "") {

@@ -1,5 +1,5 @@
 // Package sweeper deletes the documents that are known to be absent, unless
-// there are suspiciously many. [Sweeper.Sweep] shows the steps in order.
+// there are suspiciously many. [Sweeper.ResolveDeletions] shows the steps in order.
 //
 // It takes no lease on the source: each row is reserved and confirmed by itself.
 package sweeper
@@ -35,7 +35,7 @@ type Sweeper struct {
 	Fetcher  *fetcher.Fetcher
 }
 
-// attempt is what one Sweep knows and has found.
+// attempt is what one call of ResolveDeletions knows and has found.
 type attempt struct {
 	decide.Sweep
 	stop     deadline.Stop
@@ -45,8 +45,8 @@ type attempt struct {
 	result      work.Outcome
 }
 
-// Sweep does all that it can, or has time for, about the source's new and absent keys.
-func (s *Sweeper) Sweep(ctx context.Context) (work.Outcome, error) {
+// ResolveDeletions does all that it can, or has time for, about the source's new and absent keys.
+func (s *Sweeper) ResolveDeletions(ctx context.Context) (work.Outcome, error) {
 	a, err := s.begin(ctx)
 	if err != nil {
 		return work.Outcome{}, err

@@ -49,7 +49,7 @@ func (r *Resolver) Find(ctx context.Context, row ledger.Row, record *source.Reco
 func (r *Resolver) Observe(ctx context.Context, record *source.Record) decide.Observed {
 	decide.Tidy(record)
 	o := decide.Observed{Record: record}
-	if decide.LabelTooLarge(record) {
+	if decide.MetadataTooLarge(record) {
 		// It cannot wait in a row. The fetcher reports it.
 		*record = source.Record{
 			Key: record.Key, Partial: true, ACL: record.ACL, AccessRef: record.AccessRef,
@@ -57,7 +57,7 @@ func (r *Resolver) Observe(ctx context.Context, record *source.Record) decide.Ob
 		}
 	}
 	if !record.Partial {
-		o.Label = decide.LabelOf(record)
+		o.Metadata = decide.MetadataHash(record)
 	}
 	var given policy.Grant
 	switch {

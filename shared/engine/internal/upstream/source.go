@@ -233,7 +233,7 @@ func (s *Source) LeftOut(last *change.Event) string {
 	if last == nil || last.Path == "" {
 		return ""
 	}
-	reason := s.policy.ObjectionToPath(last.Path, last.RealPath)
+	reason := s.policy.WhyPathLeftOut(last.Path, last.RealPath)
 	if omitter, ok := Capability[source.Omitter](s); ok && reason == "" {
 		return omitter.Omits(last.Path)
 	}
