@@ -48,7 +48,10 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 
 // These seeds once broke a promise, and are too rare for the usual run.
 func TestRareHistoriesStillHold(t *testing.T) {
-	for seed, what := range map[uint64]string{2835: "an older reading, in a pass begun by a clock that was ahead"} {
+	for seed, what := range map[uint64]string{
+		2835:  "an older reading, in a pass begun by a clock that was ahead",
+		36158: "an older reading, beside a download that was reserved before the pass",
+	} {
 		if r := run(t, seed, false, nil); r.violation != nil {
 			t.Errorf("seed %d (%s): %v", seed, what, r.violation)
 		}

@@ -50,7 +50,7 @@ func (c *Claims) Write(ctx context.Context, scan decide.Scan, options Options, f
 	}
 	err := c.Env.Rewrite(ctx, rows, func(i int, row ledger.Row) (ledger.Row, bool) {
 		f := &findings[i]
-		f.Row = row
+		f.Row, f.Contended = row, f.Contended || row.Token != f.Row.Token
 		verdicts[i] = scan.Judge(f, now)
 		row, changed := scan.Apply(verdicts[i], f, now)
 		if verdicts[i] == decide.Claim {

@@ -34,6 +34,8 @@ type Finding struct {
 	Observed
 	// Backfill and Arrival are for the claim, should one be made.
 	Backfill, Arrival bool
+	// Contended says that another worker has written Row since it was first set beside the record.
+	Contended bool
 }
 
 // Scan is the context of a listing or a look-up.
@@ -199,7 +201,9 @@ func (s *Scan) recordToClaim(f *Finding, now time.Time) *catalog.Record {
 // mayBeOutdated reports whether a finding may undo a change of access that was read after it.
 func (s *Scan) mayBeOutdated(f *Finding, now time.Time) bool {
 	row := &f.Row
-	if !s.NativeAccess || !touchedSince(row, s.Started.Add(-s.ClockSkew), now) {
+	// A fetcher that took its lease before the scan began may still have read the source after it.
+	raced := row.Lease != nil || f.Contended || touchedSince(row, s.Started.Add(-s.ClockSkew), now)
+	if !s.NativeAccess || !raced {
 		return false
 	}
 	rivalled := row.Claim != nil && row.Claim.Record != nil && (row.Claim.MayBeOutdated || row.Claim.Record.ACL.Fingerprint() != f.Access)

@@ -182,6 +182,7 @@ func TestApplyAClaim(t *testing.T) {
 	native := Scan{NativeAccess: true}
 	writtenJustBefore := func(r *ledger.Row) { r.Version = started.Add(-time.Second).UnixMilli() }
 	outdated := func(r *ledger.Row) { r.Claim.MayBeOutdated = true }
+	contended := func(f Finding) Finding { f.Contended = true; return f }
 	for _, c := range []struct {
 		name    string
 		scan    Scan
@@ -212,6 +213,8 @@ func TestApplyAClaim(t *testing.T) {
 		{"so is access claimed during the scan", native, listed(document(), published(claimed(document(restricted)), duringScan)), ledger.Claim{MayBeOutdated: true}},
 		{"so is access that may be half published", native, listed(document(), published(justWritten, leased)), ledger.Claim{MayBeOutdated: true}},
 		{"so is access from a worker whose clock may be behind", Scan{NativeAccess: true, ClockSkew: time.Minute}, listed(document(restricted), published(writtenJustBefore)), ledger.Claim{MayBeOutdated: true}},
+		{"so is access under a lease from before the scan", native, listed(document(restricted), published(leased)), ledger.Claim{MayBeOutdated: true}},
+		{"so is access that such a lease has just committed", native, contended(listed(document(restricted), published())), ledger.Claim{MayBeOutdated: true}},
 		{"a look-up that is owed outlives its claim", native, listed(document(moved), published(claimed(document()), duringScan, outdated)), ledger.Claim{MayBeOutdated: true}},
 		{"access from before the scan needs no look-up", native, listed(document(restricted), published(writtenJustBefore)), ledger.Claim{}},
 		{"nor does access that is the same", native, listed(document(moved), published(claimed(document()), duringScan)), ledger.Claim{}},

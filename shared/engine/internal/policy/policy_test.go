@@ -70,7 +70,7 @@ func TestWhyLeftOut(t *testing.T) {
 		{"a document may be as large as max_size", catalog.Record{Path: "a", Size: 100}, ""},
 		{"but no larger", catalog.Record{Path: "a", Size: 101}, "it is larger than max_size"},
 		{"a pattern leaves it out", catalog.Record{Path: "drafts/a"}, "it matches an exclude pattern"},
-		{"a link does not get round a pattern", catalog.Record{Path: "a", RealPath: "drafts/a"}, `it is a link to "drafts/a", and there it matches an exclude pattern`},
+		{"a link does not get round a pattern", catalog.Record{Path: "a", RealPath: "drafts/a"}, `it links to "drafts/a", which matches an exclude pattern`},
 		{"the source may leave it out", catalog.Record{Path: "a", LeftOut: "git ignores it"}, "git ignores it"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -79,7 +79,7 @@ func TestWhyLeftOut(t *testing.T) {
 				got = err.Error()
 			}
 			if wanted := p.Wants(&c.record); got != c.want || wanted != (c.want == "") {
-				t.Errorf("the objection is %q and wanted is %t, want %q", got, wanted, c.want)
+				t.Errorf("the reason is %q and wanted is %t, want %q", got, wanted, c.want)
 			}
 		})
 	}
