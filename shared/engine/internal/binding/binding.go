@@ -77,6 +77,7 @@ func (b *Binder) Bind(ctx context.Context, s *state.State) error {
 		s.GroupsWanted = wanted
 	}
 	traits := b.Upstream.Traits()
+	s.UpgradeHashes(b.Policy, *traits)
 	s.Place, s.Corpus, s.Limit, s.NativeAccess = traits.Place, b.Env.Corpus, b.Upstream.Limit(), traits.NativeAccess
 	return nil
 }
@@ -97,8 +98,9 @@ func (b *Binder) Ensure(ctx context.Context) error {
 			if b.Fence.Superseded(s.Control) {
 				return revision.ErrSuperseded
 			}
+			err := b.Bind(ctx, s)
 			s.ForgetOtherSettings(b.Policy)
-			return b.Bind(ctx, s)
+			return err
 		})
 	}
 	b.bound.Store(err == nil)

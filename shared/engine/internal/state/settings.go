@@ -6,7 +6,15 @@ import (
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/doubt"
 	"github.com/tidemark-sync/tidemark/shared/engine/internal/policy"
 	"github.com/tidemark-sync/tidemark/shared/identity"
+	"github.com/tidemark-sync/tidemark/shared/source"
 )
+
+// UpgradeHashes spares a source that an earlier release synced a full pass that could change nothing.
+func (s *State) UpgradeHashes(p *policy.Policy, traits source.Traits) {
+	if path, scope, same := p.EarlierHashes(traits); same && s.PathHash == path && s.ScopeHash == scope {
+		s.PathHash, s.ScopeHash = p.PathHash, p.ScopeHash
+	}
+}
 
 // ForgetOtherSettings drops the hashes of the settings that the rows were made
 // under, if those have changed. From here on the rows are a mixture, even should
