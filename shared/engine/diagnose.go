@@ -22,7 +22,8 @@ func overdue(p *parts, s *state.State) bool {
 const throttleMemory = 2 * time.Minute
 
 // diagnose names the worst thing about a source, and what to do about it.
-func (t *Status) diagnose(s *state.State, overdue bool, now time.Time) {
+func (t *Status) diagnose(p *parts, s *state.State, doubts []string) {
+	now := p.env.Now()
 	say := func(health Health, next, cause string, args ...any) {
 		t.Health, t.Cause, t.Next = health, fmt.Sprintf(cause, args...), strings.ReplaceAll(next, "NAME", t.Name)
 	}
@@ -34,7 +35,7 @@ func (t *Status) diagnose(s *state.State, overdue bool, now time.Time) {
 			next += ", but after a day of refusals its documents admit no one until it is listed again"
 		}
 		say(Failing, next, "%s", s.Error)
-	case overdue:
+	case overdue(p, s):
 		say(Failing, "see that the schedule is enabled, and read the lister's log", "no pass has started since %s", s.Triggered.Format(time.RFC3339))
 	case t.Held > 0:
 		cause := "%d of %d documents are missing from the source"
@@ -65,6 +66,11 @@ func (t *Status) diagnose(s *state.State, overdue bool, now time.Time) {
 		say(Backfilling, "wait, or if nothing is running, run `tidemark sync NAME`", "%d documents are still to be fetched", t.Backlog)
 	case s.Finished.IsZero():
 		say(Backfilling, "wait, or if nothing is running, run `tidemark sync NAME`", "%s", "no listing has finished yet")
+	case len(doubts) > 0:
+		say(Failing, "fix the source or the entry under groups that status shows as failing too. "+
+			"If there is none, spell the group in the letter case of its definition. Then sync", "%s", doubts[0])
+	case p.configured && !p.policy.Settings.Typed && s.AccessOutdated(p.policy):
+		say(Backfilling, "wait, or if nothing is running, run `tidemark sync NAME`", "%s", "its rules, patterns or groups have changed since it was last listed")
 	default:
 		t.Health = Healthy
 	}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -92,7 +91,8 @@ func (e *Engine) Status(ctx context.Context) ([]Status, error) {
 }
 
 func statusOf(ctx context.Context, p *parts, s state.State) (status Status, err error) {
-	status = Status{Name: p.name, Place: s.Place, Held: s.Held, Warnings: slices.Concat(s.Warnings, s.Conflicts, doubtWarnings(p, &s)), LastSuccess: s.Finished, LastSweep: s.Swept}
+	doubts := doubtWarnings(p, &s)
+	status = Status{Name: p.name, Place: s.Place, Held: s.Held, Warnings: slices.Concat(s.Warnings, s.Conflicts, doubts), LastSuccess: s.Finished, LastSweep: s.Swept}
 	status.Configured = p.configured
 	if !s.Finished.IsZero() {
 		status.LagSeconds = int64(max(p.env.Now().Sub(s.Finished), 0).Seconds())
@@ -123,15 +123,7 @@ func statusOf(ctx context.Context, p *parts, s state.State) (status Status, err 
 			return status, err
 		}
 	}
-	status.diagnose(&s, overdue(p, &s), p.env.Now())
-	if doubts := doubtWarnings(p, &s); status.Health == Healthy && len(doubts) > 0 {
-		status.Health, status.Cause = Failing, doubts[0]
-		status.Next = "fix the source or the entry under groups that status shows as failing too. If there is none, spell the group in the letter case of its definition. Then sync"
-	}
-	if status.Health == Healthy && status.Configured && !p.policy.Settings.Typed && s.AccessOutdated(p.policy) {
-		status.Health, status.Cause = Backfilling, "its rules, patterns or groups have changed since it was last listed"
-		status.Next = fmt.Sprintf("wait, or if nothing is running, run `tidemark sync %s`", p.name)
-	}
+	status.diagnose(p, &s, doubts)
 	return status, nil
 }
 
