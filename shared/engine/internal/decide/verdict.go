@@ -158,8 +158,8 @@ func (s *Scan) Apply(v Verdict, f *Finding, now time.Time) (ledger.Row, bool) {
 			since = row.Absence.Since
 		}
 		row.Absence = &ledger.Absence{Since: since, Reported: f.Presence == ReportedGone, Excluded: f.Presence == Unwanted}
-		// The claim stays if anything may be published: it may narrow access, which must not wait for a hold.
-		if row.Claim != nil && (!row.Live && !Unfinished(&row) || row.Claim.Failure != nil) {
+		// The claim stays unless it has failed: it may narrow access, which must not wait for a hold.
+		if row.Claim != nil && row.Claim.Failure != nil {
 			row.Claim = nil
 		}
 	case Claim:
